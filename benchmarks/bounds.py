@@ -13,7 +13,6 @@ import sys
 import warnings
 
 import numpy as np
-from functions import warm_up
 from scipy import optimize
 
 import era_lab
@@ -207,5 +206,4 @@ def main(first_seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    warm_up()
     main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import lmfit
 import numpy as np
-from functions import digits, seconds, warm_up
+from functions import digits, seconds
 from scipy import optimize
 from threadpoolctl import threadpool_limits
 
@@ -100,7 +100,6 @@ def show(name, row, width):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     seed, count = map(int, sys.argv[1:] + ["100", "50"][len(sys.argv) - 1 :])
-    warm_up()
     with threadpool_limits(1):
         problems = [nist.read(name) for name in nist.MODELS]
         easy_starts(problems)

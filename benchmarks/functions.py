@@ -164,17 +164,9 @@ def first_call():
         return time.perf_counter() - began
 
 
-def warm_up():
-    """A process interprets its first few calls, and then compiles."""
-    for _ in range(20):
-        era_lab.least_squares(np.sin, [1.0])
-        era_lab.minimize(optimize.rosen, [0.0, 0.0])
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(f"first call: {first_call():.2f} s")
-    warm_up()
     with threadpool_limits(1):
         ratios = compare(
             era_lab.least_squares, scipy_least_squares, ("lm", "trf"), least_squares_problems()

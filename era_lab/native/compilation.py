@@ -11,7 +11,6 @@ from typing import Any, TypeVar, cast
 F = TypeVar("F", bound=Callable[..., Any])
 
 _listener: ContextVar[Callable[[], None] | None] = ContextVar("listener", default=None)
-_is_interpreting = ContextVar("is_interpreting", default=False)
 
 
 def fork_safe_lock() -> Any:
@@ -30,19 +29,7 @@ def fork_safe_lock() -> Any:
 compiling = fork_safe_lock()  # held while a back end is imported or at work
 
 
-@contextmanager
-def interpreting() -> Iterator[None]:
-    """Compile nothing in this thread. Slots that are filled meanwhile run their source for good."""
-    token = _is_interpreting.set(True)
-    try:
-        yield
-    finally:
-        _is_interpreting.reset(token)
-
-
 def jit_enabled() -> bool:
-    if _is_interpreting.get():
-        return False
     return os.environ.get("ERA_LAB_JIT") != "0" and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
 
 

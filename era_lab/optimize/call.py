@@ -80,9 +80,7 @@ class Call:
         self.has_narrowed = False
 
     def __enter__(self) -> Self:
-        plan, is_local = self.plan, self.plan.strategy is None
-        plan = plan if is_local else plan._replace(strategy=None)
-        self.solver = take_solver(plan, self.objective, self.bounds, may_interpret=is_local)
+        self.solver = take_solver(self.plan._replace(strategy=None), self.objective, self.bounds)
         self.lower, self.upper = self.solver.view.lower, self.solver.view.upper
         self.differences = self.solver.differences
         return self

@@ -1,8 +1,6 @@
 """Runs on an objective, in the calling thread, by engines that are kept between calls."""
 
 from collections.abc import Callable, Hashable
-from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -23,11 +21,9 @@ from era_lab.core.running.random import uniform_rows
 from era_lab.core.running.run import Run
 from era_lab.core.running.stops import Stop
 from era_lab.host.specs import Spec, as_table, configure, is_absent
-from era_lab.native.compilation import interpreting
 from era_lab.optimize.objective import Objective
 from era_lab.scenarios.experiment import compose
 
-LARGEST_INTERPRETED = 50  # parameters
 MAX_IDLE = 16
 LARGEST_IDLE = 100_000  # numbers in an engine's largest array
 
@@ -194,7 +190,6 @@ class Solver(FunctionTask):
         return None
 
     def release(self) -> None:
-        _early.evaluations -= self.objective.calls
         del self.objective
         self.watcher = None
         is_small = self.size * max(self.size, self.residual_count) <= LARGEST_IDLE
@@ -204,37 +199,17 @@ class Solver(FunctionTask):
             _idle[self.key] = self
 
 
-@dataclass
-class Early:
-    """What is left of a process's first calls, which take less time than compiling would.
-
-    They are counted, not timed, so that a script gives the same digits whenever it is run.
-    """
-
-    calls: int = 10
-    evaluations: int = 20_000
-
-    def admit(self, objective: Objective) -> bool:
-        self.calls -= 1
-        is_small = objective.units.size <= LARGEST_INTERPRETED
-        return is_small and self.calls >= 0 and self.evaluations > 0
-
-
-_early = Early()
 # Building an engine costs more than a small fit, so a few are kept. One in use is not here.
 _idle: dict[Hashable, Solver] = {}
 
 
-def take_solver(
-    plan: Plan, objective: Objective, bounds: Sides, *, may_interpret: bool = False
-) -> Solver:
+def take_solver(plan: Plan, objective: Objective, bounds: Sides) -> Solver:
     """Return a solver with the objective loaded. `release` it afterwards."""
-    key, is_interpreted = None, may_interpret and _early.admit(objective)
+    key = None
     if all(spec is None or isinstance(spec, str) for spec in plan[:3]):
-        key = plan, objective.units.size, objective.shape, objective.is_differenced, is_interpreted
+        key = plan, objective.units.size, objective.shape, objective.is_differenced
     if (solver := _idle.pop(key, None)) is None:
-        with interpreting() if is_interpreted else nullcontext():
-            solver = Solver(plan, objective, bounds, key)
+        solver = Solver(plan, objective, bounds, key)
     solver.load(objective, bounds)
     return solver
 
