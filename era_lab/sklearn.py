@@ -1,5 +1,6 @@
 """`era_lab.fit` as scikit-learn estimators."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -98,8 +99,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, is_training: bool = False) -> Any:
         """A data frame goes through as it is, with its names and its columns of text."""
-        if not is_training:
-            check_is_fitted(self)
         return validate_data(
             self,
             _unmasked(X),
@@ -108,6 +107,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             ensure_all_finite="allow-nan",
             ensure_min_samples=2 if is_training else 1,
         )
+
+    def _by_position(self, X: Any) -> Table:
+        """Give X's columns the model's names, once scikit-learn has checked any of text."""
+        check_is_fitted(self)
+        table = as_table(self._checked(X))
+        named = zip(table.columns, self.model_.columns, strict=True)
+        columns = tuple(replace(column, name=name) for column, name in named)
+        return replace(table, columns=columns, has_header=True)
 
     def _fit(self, X: Any, targets: Any, kind: str, weights: Any) -> FittedModel:
         X = self._checked(X, is_training=True)
@@ -120,6 +127,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         table = as_table(X)
         options |= {"inputs": table.names, "jobs": int(effective_n_jobs(jobs))}
         targets = as_table(targets, source="y", stem="y")
+        # Every row is scored, so no target is taken for the code of a missing value.
+        complete = tuple(replace(column, is_complete=True) for column in targets.columns)
+        targets = replace(targets, columns=complete)
         table, targets, options["weights"] = _as_a_set(table, targets, weights)
         # Cross-validation does the testing here, so every row is for training.
         model = fit(table, targets, kind=kind, holdout=0.0, seed=int(seed), **options)
@@ -142,7 +152,7 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         strategy: By default, Bayesian regularisation where the problem's size allows it.
         max_epochs: Epochs allowed for a network in a stage.
         max_seconds: Stop after this long, keeping the best model so far.
-        missing: Codes for a missing value, or "none". By default the values tell.
+        missing: Codes for a missing value in X, or "none". By default the values tell.
         random_state: Decides every start.
         n_jobs: Cores to use: -1 for all; None for one, or what joblib's context sets. Results
             do not depend on it.
@@ -167,8 +177,8 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        X = self._checked(X)
-        values = self.model_.predict(X)
+        table = self._by_position(X)
+        values = self.model_.predict(table)
         return values if self._is_flat else values.reshape(len(values), -1)
 
 
@@ -180,7 +190,7 @@ class EraClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         y = validate_data(self, y=_unmasked(y))
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
-        # Labels go in as numbers, since in a table "Yes" is "yes".
+        # Labels go in as numbers, since in a table "3.0" is "3", and "" is missing.
         model = self._fit(
             X, {name if isinstance(name, str) else "y": codes}, "classification", sample_weight
         )
@@ -194,8 +204,8 @@ class EraClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        X = self._checked(X)
-        return self.model_.predict_proba(X)
+        table = self._by_position(X)
+        return self.model_.predict_proba(table)
 
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)

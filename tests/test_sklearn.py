@@ -63,6 +63,22 @@ def test_every_label_is_a_class_of_its_own():
     np.testing.assert_array_equal(estimator.model_.predict(X), estimator.predict(X))
 
 
+def test_columns_go_by_position_unless_scikit_learn_counts_their_labels_as_names():
+    estimator = EraRegressor(**SMALL).fit(pd.DataFrame(X, columns=[7, 3]), X[:, 0])
+    expected = estimator.predict(X)
+    for labels in ([7, 3], [3, 7], [0, 1], [1, 0]):
+        np.testing.assert_array_equal(estimator.predict(pd.DataFrame(X, columns=labels)), expected)
+    estimator = EraClassifier(**SMALL).fit(X, X[:, 0] > 0)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert estimator.score(pd.DataFrame(X, columns=["x2", "x1"]), X[:, 0] > 0) > 0.95
+
+
+def test_no_target_is_taken_for_a_code():
+    y = np.where(X[:, 0] > 1.5, -9999.0, X[:, 1])
+    assert EraRegressor(**SMALL).fit(X, y).model_.report.rows == len(X)
+    assert EraClassifier(**SMALL, missing=0).fit(X, X[:, 0] > 0).model_.report.rows == len(X)
+
+
 def test_two_values_are_amounts_to_a_regressor():
     predicted = EraRegressor(**SMALL).fit(X, (X[:, 0] > 0).astype(int)).predict(X)
     assert len(np.unique(predicted)) > 2

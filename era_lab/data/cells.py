@@ -5,6 +5,8 @@ import math
 import numbers
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -45,6 +47,8 @@ def parse_number(cell: str, decimal: Decimal) -> float:
     text = cell.translate(SIGNS_AND_SPACES).strip()
     if text.startswith("(") and text.endswith(")"):  # as accountants write a negative
         text = "-" + text[1:-1]
+    elif text.endswith("-"):  # as SAP and some loggers do
+        text = "-" + text[:-1]
     if len(text) > LONGEST_NUMBER or not (match := NUMBERS[decimal].fullmatch(text)):
         return math.nan
     sign, whole, fraction, exponent, fortran_exponent, percent = match.groups("")
@@ -78,10 +82,27 @@ def label_of(cell: Cell) -> str:
 
 
 def category_key(label: str) -> str:
-    """Male and male are one category, and so are 3 and 3.0. Short codes, as Aa and aa, are not."""
+    """Return what all spellings of one category share.
+
+    3 and 3.0 are one, as are TRUE and True, and labels that differ only in their blanks. Otherwise
+    letter case counts: mPa is not MPa.
+    """
     if re.fullmatch(r"-?[0-9]+\.0", label):
-        return label[:-2]
-    return label.casefold() if len(label) > 2 or label.casefold() == "no" else label
+        return label.removesuffix(".0")
+    return label.casefold() if label.casefold() in TRUTHS else " ".join(label.split())
+
+
+def caseless_key(label: str) -> str:
+    """Return a key that Male shares with male. Short codes, such as Aa and aa, share none."""
+    key = category_key(label)
+    return key.casefold() if len(key) > 2 or key.casefold() == "no" else key
+
+
+def caseless_places(categories: Sequence[str]) -> dict[str, int]:
+    """Return the place of each category by its `caseless_key`, unless two have the same."""
+    keys = list(map(caseless_key, categories))
+    counts = Counter(keys)
+    return {key: place for place, key in enumerate(keys) if counts[key] == 1}
 
 
 def as_cell(value: Any) -> Cell:

@@ -22,6 +22,7 @@ class Column:
     declared: Literal["text", "category"] | None = None  # by a source that has types
     decimal: Decimal | None = None  # None until something settles it; the point serves meanwhile
     missing: tuple[float | str, ...] = ()  # numbers and words that stand for no value
+    is_complete: bool = False  # the caller vouches that no cell stands for a missing value
 
     def take(self, rows: np.ndarray) -> Self:
         taken = replace(self, cells=self.cells[rows])

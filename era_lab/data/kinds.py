@@ -1,11 +1,13 @@
 """Tells what a column holds: numbers, labels, or only the names of its rows."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
-from era_lab.data.cells import EXACT, category_key
+from era_lab.data.cells import EXACT, caseless_key, category_key
 from era_lab.data.columns import Column
+from era_lab.data.notices import Loss
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
 
@@ -57,6 +59,28 @@ def check_amounts(table: Table, column: Column, advice: str = "") -> None:
 def is_padded(column: Column) -> bool:
     """Tell whether some cell is a whole number with leading zeros, as 007 is."""
     return re.search(r"^0[0-9]+$", column.written, re.MULTILINE) is not None
+
+
+def spelling_notices(column: Column) -> list[str]:
+    """Say which labels count as one though they differ, and which do not though they are alike."""
+    labels = set(column.labels)
+    categories = set(map(category_key, labels))
+    notices: list[str] = []
+    if len(categories) < len(labels):
+        notices.append(
+            f"In '{column.name}', spellings that differ only in blanks or a closing .0, or as "
+            "TRUE and True do, count as one."
+        )
+    if twins := sum(
+        count for count in Counter(map(caseless_key, categories)).values() if count > 1
+    ):
+        notices.append(
+            Loss(
+                f"In '{column.name}', {twins:,} labels differ from another only in letter case, "
+                "and were kept apart. If they mean the same, spell them alike."
+            )
+        )
+    return notices
 
 
 def _is_declared_labels(column: Column, most: int) -> bool:

@@ -33,6 +33,7 @@ def mark_missing(
 
     In a `labelled` column, no number is taken for a code unless it is given.
     """
+    names = {c.name for c in table.columns if c.name in names and not c.is_complete}
     measured = [
         column
         for column in table.columns

@@ -13,6 +13,7 @@ import numpy as np
 from era_lab.core.options import Options, option
 from era_lab.data.columns import Column
 from era_lab.data.files.arrays import read_mat, read_npy, read_parquet
+from era_lab.data.files.decoding import read_lines
 from era_lab.data.files.layout import Finder
 from era_lab.data.files.text import arff_rows, text_rows
 from era_lab.data.files.workbooks import workbook_rows
@@ -35,6 +36,7 @@ class ReadOptions(Options):
     skip: int | None = option(None, "How many lines lie above the table's first.", at_least=0)
     decimal: Literal[".", ","] | None = option(None, "The decimal mark, if the numbers mislead.")
     sheet: str | None = option(None, "The sheet of a workbook, or the variable of a MAT file.")
+    encoding: str | None = option(None, "The encoding of a text file, such as shift_jis or cp1251.")
 
 
 def as_table(
@@ -83,9 +85,11 @@ def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
         rows, notices = workbook_rows(path, options.sheet)
         rows = [row for row in rows if row.number > skip]
     elif path.name.lower().removesuffix(".gz").endswith(".arff"):
-        (rows, nominal), separator, header = arff_rows(path), ",", True
+        lines, notices = read_lines(path, options.encoding)
+        (rows, nominal), separator, header = arff_rows(lines, path), ",", True
     else:
-        rows, separator = text_rows(path, skip, expected)
+        lines, notices = read_lines(path, options.encoding)
+        rows, separator = text_rows(lines, path, skip, expected)
     block, passed = Finder(str(path), header, expected).find(rows, options.skip is not None)
     width = block.shape.width
     check_cells(width * len(block.body), width, path)

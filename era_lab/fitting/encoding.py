@@ -14,7 +14,16 @@ import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Indices, Matrix, Vector
-from era_lab.data.cells import EXACT, MISSING, Decimal, category_key, label_of, value_of
+from era_lab.data.cells import (
+    EXACT,
+    MISSING,
+    Decimal,
+    caseless_key,
+    caseless_places,
+    category_key,
+    label_of,
+    value_of,
+)
 from era_lab.data.columns import Column
 
 Label: TypeAlias = str | bool | Annotated[int, pydantic.Field(gt=-(2**64), lt=2**64)] | float
@@ -162,10 +171,23 @@ class Category(Read):
 
     def doubts(self, column: Column) -> Iterator[tuple[int, str]]:
         column = self._marked(column)
-        for row in np.flatnonzero(self.read(column) < 0):
-            is_missing = (label := column.labels[row]).casefold() in MISSING
-            problem = "is missing" if is_missing else f"= {label!r:.40} is an unseen category"
-            yield int(row), f"{self.name} {problem}"
+        places = dict(zip(column.labels, self.read(column).tolist(), strict=True))
+        doubts = {label: self._doubt(label, place) for label, place in places.items()}
+        for row, label in enumerate(column.labels):
+            if doubts[label]:
+                yield row, f"{self.name} {doubts[label]}"
+
+    def _doubt(self, label: str, place: int) -> str | None:
+        if place < 0 and label.casefold() in MISSING:
+            return "is missing"
+        if place < 0:
+            return f"= {label!r:.40} is an unseen category"
+        known = self.categories[place]
+        if caseless_key(label) == caseless_key(known) and category_key(label) != category_key(
+            known
+        ):
+            return f"= {label!r:.40} was taken as {known!r:.40}"
+        return None
 
 
 class Classes(Stored):
@@ -198,12 +220,18 @@ Target: TypeAlias = Annotated[Number | Classes, pydantic.Field(discriminator="ki
 
 
 def codes(column: Column, categories: Sequence[str]) -> Indices:
-    """Return each cell's place among the categories, or -1."""
-    exact = {label_of(category): place for place, category in enumerate(categories)}
-    loose = {category_key(label): place for label, place in exact.items()}
+    """Return each cell's place among the categories, or -1.
+
+    A label that is none of them means the one, if only one, that differs from it in letter case.
+    """
+    known = list(map(label_of, categories))
+    alike = {category_key(label): place for place, label in enumerate(known)}
+    caseless = caseless_places(known)
     places = {
-        label: exact.get(label, loose.get(category_key(label), -1)) for label in set(column.labels)
+        label: alike.get(category_key(label), caseless.get(caseless_key(label), -1))
+        for label in set(column.labels)
     }
+    places |= {label: place for place, label in enumerate(known)}
     return np.fromiter(map(places.__getitem__, column.labels), np.int64, len(column.labels))
 
 

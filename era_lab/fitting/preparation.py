@@ -8,6 +8,7 @@ import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix
 from era_lab.data.columns import Column
+from era_lab.data.kinds import spelling_notices
 from era_lab.data.notices import Loss, listed
 from era_lab.errors import InputError
 from era_lab.fitting.encoding import Category, Classes, Feature, Number, encode, root_mean_square
@@ -121,9 +122,8 @@ def _category(column: Column, notices: list[str]) -> tuple[Category, bool]:
         notice = f"'{column.name}' holds {listed('category', shown, 'categories')}"
         if len(counts) > len(kept):
             notice += f"; {len(counts) - len(kept):,} rarer ones count as unseen"
-        if len(counts) < len(set(column.labels)):
-            notice += "; spellings that differ only in letter case or a closing .0 count as one"
         notices.append((Loss if len(counts) > len(kept) else str)(notice + "."))
+    notices += spelling_notices(column)
     shares = [counts[label] / len(column.labels) for label in kept]
     part = Category(**_reading(column), categories=kept, shares=shares, by_value=not column.written)
     return part, len(counts) > 1

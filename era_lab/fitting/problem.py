@@ -14,7 +14,7 @@ from era_lab.data.cells import EXACT, TRUTHS, category_key, label_of, value_of
 from era_lab.data.columns import Column
 from era_lab.data.dates import holds_dates
 from era_lab.data.decimals import settle_decimals
-from era_lab.data.kinds import check_amounts, holds_labels, identifies, is_padded
+from era_lab.data.kinds import check_amounts, holds_labels, identifies, is_padded, spelling_notices
 from era_lab.data.missing import mark_missing
 from era_lab.data.notices import Loss, listed
 from era_lab.data.roles import ROLES, group_numbers, role_column, row_times, row_weights
@@ -123,6 +123,8 @@ def pose(X: Any, y: Any, options: TableOptions, arrays: Mapping[str, Any] | None
     whole = replace(table, columns=(*others, *targets), notices=())
     whole = whole if len(kept) == len(whole) else whole.take(kept)
     classes = _classes(whole.columns[-1]) if is_classes else None
+    if is_classes:
+        notices += spelling_notices(whole.columns[-1])
     places = list(map(table.names.index, own))
     return Problem(
         whole, inputs, categories, len(targets), places, classes, notices, groups, times, weights

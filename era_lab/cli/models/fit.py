@@ -64,6 +64,7 @@ def fit(
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None,
     decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     json: bool = False,
@@ -103,6 +104,8 @@ def fit(
         header: Whether the file names its columns. By default its rows tell.
         decimal: The decimal mark. By default the numbers tell.
         sheet: The sheet of a workbook, or the variable of a MAT file.
+        encoding: That of a text file, such as shift_jis or cp1251. By default UTF-8, UTF-16 or
+            Windows-1252.
         seed: Decides the split and every start: 0 by default.
         jobs: Cores to use: all by default. Results do not depend on it.
         json: Print one JSON object in place of the report.

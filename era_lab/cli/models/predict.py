@@ -33,6 +33,7 @@ def predict(
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None,
     decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> None:
     """Write a table, with a note on each doubtful row and the prediction last.
 
@@ -49,10 +50,14 @@ def predict(
         header: Whether the file names its columns. By default its rows tell.
         decimal: The decimal mark. By default the numbers tell, or else the training data.
         sheet: The sheet of a workbook, or the variable of a MAT file.
+        encoding: That of a text file, such as shift_jis or cp1251. By default UTF-8, UTF-16 or
+            Windows-1252.
     """
     check_predictions(output, [model, data])
     fitted = load(model)
-    table = fitted.read(data, header=header, skip=skip, decimal=decimal, sheet=sheet)
+    table = fitted.read(
+        data, header=header, skip=skip, decimal=decimal, sheet=sheet, encoding=encoding
+    )
     if isinstance(fitted, DynamicModel) and not probabilities and interval is None:
         notes, added = _simulated(fitted, table, known, steps)
     elif isinstance(fitted, FittedModel) and known is None and not steps:

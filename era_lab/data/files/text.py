@@ -1,24 +1,18 @@
 """Turns delimited, aligned and ARFF text into rows of cells."""
 
 import csv
-import gzip
-import io
 import math
 import re
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import chardet
-
 from era_lab.data import limits
 from era_lab.data.files.rows import SAMPLE_CELLS, Row, sample_of, sort_of
 from era_lab.errors import InputError
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 NO_SEPARATOR, BLANKS = "\0", " "
 # Blanks also stand inside cells, so they must split a file much better than the others.
 SEPARATORS = {"\t": 1.0, ";": 1.0, "|": 1.0, ",": 1.0, BLANKS: 0.5, NO_SEPARATOR: 0.4}
@@ -33,25 +27,10 @@ HEAD_ROWS = 200
 ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\{?)""", re.I)
 
 
-def read_lines(path: Path) -> list[str]:
-    content = bytearray()
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            while chunk := file.read(2**20):
-                content += chunk
-                limits.check_size(len(content), path)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is not a whole gzip file: {error}.") from None
-    found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)
-    text = content.decode(found["encoding"], "replace") if found["encoding"] else "\0"
-    if "\0" in text:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV.")
-    return list(io.StringIO(text.rstrip("\x1a"), newline=None))
-
-
-def text_rows(path: Path, skip: int, expected: Collection[str]) -> tuple[list[Row], str]:
+def text_rows(
+    lines: list[str], path: Path, skip: int, expected: Collection[str]
+) -> tuple[list[Row], str]:
     """Return the rows after the first `skip` lines, and the separator."""
-    lines = read_lines(path)
     lines[:skip] = ["\n"] * min(skip, len(lines))
     filled = [
         line for line in lines if not (line.isspace() or (line[0] in "#%/" and COMMENT.match(line)))
@@ -83,9 +62,9 @@ def _with_remarks(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def arff_rows(path: Path) -> tuple[list[Row], list[str]]:
+def arff_rows(lines: list[str], path: Path) -> tuple[list[Row], list[str]]:
     """Return a header and the rows of Weka's format, and the names of its nominal columns."""
-    lines = ["\n" if line.lstrip().startswith("%") else line for line in read_lines(path)]
+    lines = ["\n" if line.lstrip().startswith("%") else line for line in lines]
     start = next((i for i, line in enumerate(lines, 1) if line.strip().lower() == "@data"), 0)
     declared = [match.groups("") for match in map(ATTRIBUTE.match, lines[:start]) if match]
     if not declared or any(line.startswith("{") for line in lines[start:]):

@@ -8,7 +8,7 @@ from era_lab_builtin.tasks.proben1 import mean_squared_error, misclassified
 
 Usual = NetworkOptions.with_defaults(hidden=(10,), activation="tanh", init="glorot")
 READING = {"target", "ignore", "categorical", "kind", "holdout", "validation"}
-READING |= {"missing", "skip", "header", "decimal", "sheet"}
+READING |= {"missing", "skip", "header", "decimal", "sheet", "encoding"}
 
 
 class Table(Usual):  # type: ignore[misc, valid-type]
@@ -36,6 +36,7 @@ class Table(Usual):  # type: ignore[misc, valid-type]
     header: bool | None = option(None, "Whether the file names its columns, if its rows mislead.")
     decimal: Literal[".", ","] | None = option(None, "The decimal mark, if the numbers mislead.")
     sheet: str | None = option(None, "The sheet of a workbook. By default the first.")
+    encoding: str | None = option(None, "The encoding of a text file, such as shift_jis or cp1251.")
 
 
 @task("table", Table)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from era_lab.data.cells import MISSING, NO_NUMBER, category_key
+from era_lab.data.cells import MISSING, NO_NUMBER, caseless_places
 from era_lab.fitting.encoding import Category, Number
 from era_lab.fitting.export.workbook.working import Working, number, spelt
 
@@ -72,10 +72,11 @@ class Reader:
 
     def _category(self, part: Category, cell: str, is_coded: str) -> str:
         places = {label: place for place, label in enumerate(part.categories, 1)}
-        loose = {category_key(re.sub(" +", " ", label)): place for label, place in places.items()}
+        loose = {key: place + 1 for key, place in caseless_places(part.categories).items()}
         loose |= {f"{key}.0": loose[key] for key in loose if re.fullmatch("-?[0-9]+", key)}
         numbered = {value: places[label] for value, label in part.numbered.items()}
-        text, word = f"TRIM({cell})", f"LOWER(TRIM({cell}))"
+        text = f'TRIM(SUBSTITUTE({cell},"\N{NO-BREAK SPACE}"," "))'
+        word = f"LOWER({text})"
         key = f'IF(OR(LEN({text})>2,{word}="no"),{word},{text})'
         exactly = self._place(part, places, f"EXACT({{}},{cell})")
         loosely = self._place(part, loose, f"EXACT({{}},{key})")
