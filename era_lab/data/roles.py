@@ -9,19 +9,18 @@ from era_lab.data.cells import category_key
 from era_lab.data.decimals import settle_decimals
 from era_lab.data.sources import as_table
 from era_lab.data.tables import Table
-from era_lab.data.times import readings_of_time
+from era_lab.data.times import read_instants
 from era_lab.errors import InputError
 
 ROLES = ("group", "time", "weight")
 
 
 def role_column(table: Table, role: str, key: str | int | None, array: Any) -> Table | None:
-    """Return a table of the one column: the one that `key` names, or the caller's own array."""
+    """Return a table of the column that `key` names (times may take two), or of the array."""
     if key is not None:
-        column = table.column(str(key))
-        return Table(
-            (column,), table.rows, table.has_header, table.source, separator=table.separator
-        )
+        names = table.select([str(key)]) if role == "time" else [str(key)]
+        columns = tuple(map(table.column, names))
+        return Table(columns, table.rows, table.has_header, table.source, separator=table.separator)
     if array is None:
         return None
     own = as_table(array, source=f"the {role}s", stem=role)
@@ -39,14 +38,7 @@ def group_numbers(table: Table | None, rows: Indices) -> Indices | None:
 
 
 def row_times(table: Table | None, rows: Indices) -> Vector | None:
-    """Where day and month could be either way round, take the reading that is most in order."""
-    if table is None:
-        return None
-    column = settle_decimals(table, dict.fromkeys(table.names)).columns[0]
-    readings = [times[rows] for times in readings_of_time(column)]
-    times = min(readings, key=lambda t: (np.isnan(t).sum(), np.count_nonzero(np.diff(t) < 0)))
-    _require(table, rows, np.isfinite(times), "which is neither a number nor a date")
-    return times
+    return None if table is None else read_instants(table, table.names, rows)
 
 
 def row_weights(table: Table | None, rows: Indices) -> Vector | None:

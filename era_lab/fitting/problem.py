@@ -71,7 +71,7 @@ def pose(X: Any, y: Any, options: TableOptions, arrays: Mapping[str, Any] | None
     named = [name for key in options.target + options.inputs for name in (key, *key.split(","))]
     table = as_table(X, options, named)
     keys = {role: key for role in ROLES if (key := getattr(options, role)) is not None}
-    aside = {table.column(str(key)).name for key in keys.values()}
+    aside = set(table.select(map(str, keys.values())))
     last = [name for name in table.names if name not in aside][-1:]
     own = table.select(options.target) or last if y is None else []
     chosen, categorical = set(table.select(options.inputs)), set(table.select(options.categorical))

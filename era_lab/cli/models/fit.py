@@ -81,7 +81,7 @@ def fit(
         categorical: Columns that hold categories, though they look like numbers.
         kind: With auto, the default, a target of text or of two whole numbers holds classes.
         dynamic: The rows are samples in time: fit a model that simulates the target.
-        time: A column of times. Rows are tested in blocks; --dynamic needs them evenly spaced.
+        time: A column of times, or two as Date,Time. Without --dynamic, rows are tested in blocks.
         group: A column whose equal values mark related rows, or with --dynamic one record.
         weight: A column that says how much each row counts.
         lags: With --dynamic, the past outputs that a model sees. By default the data decide.

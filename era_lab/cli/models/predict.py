@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from cyclopts import Parameter
 
 from era_lab.cli.models.predictions import Added, check_predictions, write_predictions
@@ -97,13 +98,16 @@ def _simulated(
     fitted: DynamicModel, table: Table, known: int | None, steps: int
 ) -> tuple[list[str], Added]:
     """The rows whose outputs were given have a note too, but that is no doubt."""
-    outputs, is_given, doubts = fitted.simulate_table(table, known, steps)
+    outputs, is_given, doubts, timeline = fitted.simulate_table(table, known, steps)
+    for notice in timeline.notices:
+        warn(printable(notice))
     notes = [""] * len(outputs)
     for row, doubt in doubts:
-        notes[row] += "; " * bool(notes[row]) + doubt
+        notes[row] = f"{notes[row]}; {doubt}" if notes[row] else doubt
     marks = zip(is_given.tolist(), notes, strict=True)
     added: Added = [
         ("note", [f"given; {note}".rstrip("; ") if given else note for given, note in marks])
     ]
-    answers = zip(fitted.targets, outputs.T.tolist(), strict=True)
+    cells = np.where(np.isnan(outputs), "", outputs.astype(object))  # a row may be no sample
+    answers = zip(fitted.targets, cells.T.tolist(), strict=True)
     return notes, added + [(f"predicted_{target.name}", y) for target, y in answers]

@@ -108,9 +108,9 @@ def fit_model(
     model = _model(problem, members)
     model._report = DynamicsReport(
         kind="dynamic",
-        rows=len(problem.table),
+        rows=len(problem.timeline.rows),
         inputs=[part.name for part in problem.inputs],
-        held_out_rows=problem.table.rows[test.rows],
+        held_out_rows=problem.row_numbers[test.rows],
         refitted=members is not tested,
         interrupted=trainer.halt == Stop.CANCELLED,
         seed=options.seed,
@@ -168,6 +168,7 @@ def _model(problem: Problem, candidates: list[Candidate]) -> DynamicModel:
                 weights=w.tolist(),
             )
         )
+    calendar = problem.timeline.calendar
     return DynamicModel(
         columns=problem.table.names,
         has_names=problem.table.has_header,
@@ -175,8 +176,9 @@ def _model(problem: Problem, candidates: list[Candidate]) -> DynamicModel:
         inputs=problem.inputs,
         targets=problem.targets,
         group=problem.group,
-        time=problem.time,
-        interval=problem.interval,
+        time=",".join(problem.timeline.time) or None,
+        interval=calendar.interval if calendar else None,
+        calendar=calendar,
         members=members,
     )
 

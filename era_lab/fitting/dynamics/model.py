@@ -1,27 +1,35 @@
 """A fitted model of a dynamic system. Using one needs no compiler."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Indices, Matrix
-from era_lab.data.decimals import settle_decimals
+from era_lab.data.calendars import Calendar
+from era_lab.data.columns import Column
 from era_lab.data.limits import MAX_CELLS
 from era_lab.data.notices import Loss, warn_of_losses
 from era_lab.data.sources import as_table
 from era_lab.data.tables import Table
+from era_lab.data.timelines import Timeline, read_timeline
 from era_lab.errors import InputError
 from era_lab.fitting.dynamics.members import MOST_MEMBERS, Member, Mix
 from era_lab.fitting.dynamics.report import DynamicsReport, Findings
-from era_lab.fitting.dynamics.times import by_record, find_gaps
-from era_lab.fitting.encoding import Number
+from era_lab.fitting.encoding import Number, Read
 from era_lab.fitting.table_model import TableModel
 from era_lab.network.recurrent.records import lead_in
 
+SAME_RATE = 0.15  # of the interval
 FAR = 0.5  # of an output's range in training
 STRAYED = "the simulation is far outside the training range"
+NO_SAMPLE = "the row is no sample"
+NO_STEPS = (
+    "Steps can be added only to one record, and only with no inputs. "
+    "Add rows with empty outputs instead."
+)
 
 
 class Simulation(NamedTuple):
@@ -30,6 +38,7 @@ class Simulation(NamedTuple):
     outputs: Matrix
     is_given: np.ndarray  # where the outputs were taken from the table
     doubts: list[tuple[int, str]]  # each with the place of its row
+    timeline: Timeline  # which has the notices, and gives the times of the added rows
 
 
 class DynamicModel(TableModel):
@@ -44,6 +53,7 @@ class DynamicModel(TableModel):
     group: str | None = None  # the columns that named each row's record and gave its time
     time: str | None = None
     interval: pydantic.PositiveFloat | None = None  # between samples; in seconds, for dates
+    calendar: Calendar | None = None  # the files of 0.2.0 have only the interval
     members: list[Member] = pydantic.Field(min_length=1, max_length=MOST_MEMBERS)
     training: dict[str, Any] = pydantic.Field(default_factory=dict, repr=False)  # a record only
     findings: Findings | None = pydantic.Field(default=None, repr=False)
@@ -70,55 +80,61 @@ class DynamicModel(TableModel):
         """How many samples the model looks back."""
         return max(member.structure.reach for member in self.members)
 
+    @property
+    def spacing(self) -> str:
+        """The time between samples in words, if it is known."""
+        if self.calendar:
+            return str(self.calendar)
+        return f"{self.interval:g}" if self.interval else ""
+
     def simulate(self, u: Any, y_start: Any, *, steps: int | None = None) -> np.ndarray:
         """Return the outputs for each row of u: first those given, and then a free run.
 
         Args:
             u: The inputs. For a model with none: None, or the number of rows to return.
-            y_start: The outputs in the first rows. Before them, the system is taken to have rested.
+            y_start: The outputs in the first rows, in the order of `targets` unless they are named.
+                Before them, the system is taken to have rested.
             steps: For a model with no inputs, how many rows to add after those given.
         """
         if isinstance(y_start, numbers.Real) or np.shape(y_start) == (len(self.targets),):
             y_start = np.reshape(np.asarray(y_start), (1, -1))
-        given = self._values(
-            self._read(as_table(y_start, None, (), "y_start"), self.targets, {}), self.targets
-        )
+        start = self._read(as_table(y_start, None, self.columns, "y_start"), self.targets, {})
+        given = self._values(start, self.targets)
         if self.inputs:
             if u is None or isinstance(u, numbers.Integral) or steps is not None:
                 raise InputError(
                     f"This model needs u, with a row of {self._input_names} for each step."
                 )
             table = self._read(as_table(u, None, self.columns, "u"), self.inputs, {})
-            inputs = self._values(table, self.inputs)
-            if len(bad := np.flatnonzero(np.isnan(inputs).any(axis=1))):
-                raise InputError(f"Row {table.rows[bad[0]]} of {table.source} lacks an input.")
+            outputs, losses = self._driven(table, given)
         else:
-            inputs = np.empty((_forecast_length(u, steps, len(given)), 0))
-        if len(given) > len(inputs):
-            raise InputError(f"y_start has {len(given):,} rows, but u has only {len(inputs):,}.")
-        outputs, is_far = self._run(Mix(self.members), inputs, given, "y_start")
-        losses = [f"From row {row + 1:,}, {STRAYED}." for row in np.flatnonzero(is_far)[:1]]
-        if not self.inputs and len(given) < self.memory:
-            losses.append(f"The model looks back {self.memory} rows, but y_start has {len(given)}.")
-        warn_of_losses(map(Loss, losses), stacklevel=2)
+            added = _forecast_length(u, steps, len(given)) - len(given)
+            timeline = self._timeline(start, self.targets)
+            run = self._simulated(start, timeline, given[:, :0], given, len(timeline.rows), added)
+            outputs, losses = run.outputs, list(timeline.notices)
+            strays = [row for row, doubt in run.doubts if doubt == STRAYED]
+            losses += [Loss(f"From row {row + 1:,}, {STRAYED}.") for row in strays[:1]]
+            if (known := len(timeline.rows) - timeline.begins[-1]) < self.memory:
+                losses.append(
+                    Loss(f"The model looks back {self.memory} rows, but y_start has {known}.")
+                )
+        warn_of_losses(losses, stacklevel=2)
         return outputs[:, 0] if len(self.targets) == 1 else outputs
 
     def predict(self, X: Any, *, known: int | None = None, steps: int = 0) -> np.ndarray:
         """Simulate each record in a table from its first outputs. See `simulate_table`."""
         table = self.read(X)
-        outputs, _, doubts = self.simulate_table(table, known, steps)
-        strays = [Loss(f"In places, {STRAYED}.")] * any(doubt == STRAYED for _, doubt in doubts)
-        warn_of_losses([*table.notices, *strays], stacklevel=2)
+        outputs, _, doubts, timeline = self.simulate_table(table, known, steps)
+        strays = {Loss(f"In places, {STRAYED}.") for _, doubt in doubts if doubt == STRAYED}
+        warn_of_losses([*table.notices, *timeline.notices, *strays], stacklevel=2)
         return outputs[:, 0] if len(self.targets) == 1 else outputs
 
     def read(self, X: Any, **options: Any) -> Table:
         """Return every row of X, read as the training data were. The options are `ReadOptions`."""
-        table = self._read(X, [*self.inputs, *self.targets], options)
-        time = table.find(self.time) if self.time else None
-        return table if time is None else settle_decimals(table, {time.name: None})
+        return self._read(X, [*self.inputs, *self.targets], options)
 
     def simulate_table(self, table: Table, known: int | None = None, steps: int = 0) -> Simulation:
-        """Start each record, and each stretch after a gap in time, from its first outputs.
+        """Start each record, and each stretch after a long pause, from its first outputs.
 
         Args:
             table: As `read` returns it.
@@ -126,58 +142,141 @@ class DynamicModel(TableModel):
                 the rows do, and otherwise 50 or a quarter of the rows.
             steps: For a model with no inputs, how many rows to add after the last.
         """
-        order, begins = self._stretches(table)
         if known is not None and known < 1:
             raise InputError("A simulation starts from at least one known row.")
-        if steps and (self.inputs or (self.group and table.find(self.group) and len(begins) > 1)):
-            raise InputError(
-                "Steps can be added only to one record, and only with no inputs. "
-                "Add rows with empty outputs instead."
-            )
+        if steps and self.inputs:
+            raise InputError(NO_STEPS)
+        parts = [*self.inputs, *self.targets]
+        inputs, measured = np.hsplit(self._values(table, parts), [len(self.inputs)])
+        run = self._simulated(table, self._timeline(table, parts), inputs, measured, known, steps)
+        columns = zip(self.inputs, self._match(table, parts), strict=False)
+        doubts = [doubt for part, column in columns for doubt in part.doubts(column)]
+        return run._replace(doubts=doubts + run.doubts)
+
+    def _simulated(
+        self,
+        table: Table,
+        timeline: Timeline,
+        inputs: Matrix,
+        measured: Matrix,
+        known: int | None,
+        steps: int,
+    ) -> Simulation:
+        """Simulate the timeline's samples, and answer in the table's rows."""
+        group = self._find(table, [*self.inputs, *self.targets], self.group)
+        if steps and group is not None and len(set(group.labels)) > 1:
+            raise InputError(NO_STEPS)
         length = _forecast_length(None, steps, len(table))
         inputs, measured = (
-            np.pad(
-                self._values(table, parts, is_alone=False),
-                ((0, steps), (0, 0)),
-                constant_values=np.nan,
-            )
-            for parts in (self.inputs, self.targets)
+            np.pad(timeline.samples(values), ((0, steps), (0, 0)), constant_values=np.nan)
+            for values in (inputs, measured)
         )
-        columns = self._match(table, [*self.inputs, *self.targets])
-        doubts = [d for part, c in zip(self.inputs, columns, strict=False) for d in part.doubts(c)]
-        outputs, is_given, mix = np.empty_like(measured), np.zeros(length, bool), Mix(self.members)
-        for rows in np.split(np.r_[order, len(table) : length], begins[1:]):
-            count = 1 + np.flatnonzero(~np.isnan(measured[rows]).all(axis=1)).max(initial=0)
-            if known is not None or count == len(rows):
-                count = known or max(int(lead_in(len(rows))), min(self.memory, len(rows) // 2))
-            where = f"{table.source}, from row {table.rows[rows[0]]},"
-            given = measured[rows[:count]]
-            outputs[rows], is_far = self._run(
-                mix, _held(inputs[rows], self.inputs, where), given, where
+        answers, mix = np.empty_like(measured), Mix(self.members)
+        is_start, is_far = np.zeros((2, len(measured)), bool)
+        begins = np.union1d(timeline.begins, _resumptions(inputs, measured, self.memory))
+        for samples in np.split(np.arange(len(measured)), begins[1:]):
+            size = len(samples)
+            count = 1 + np.flatnonzero(~np.isnan(measured[samples]).all(axis=1)).max(initial=0)
+            if known is not None or count == size:
+                count = known or max(int(lead_in(size)), min(self.memory, size // 2))
+            where = f"{table.source}, from row {table.rows[timeline.rows[samples[0]]]},"
+            given, held = measured[samples[:count]], _held(inputs[samples], self.inputs, where)
+            answers[samples], is_far[samples] = self._run(mix, held, given, where)
+            is_start[samples[:count]] = ~np.isnan(given).all(axis=1)
+
+        samples = np.r_[timeline.present, len(timeline.rows) : len(measured)]
+        rows = np.r_[timeline.rows[timeline.present], len(table) : length]
+        outputs, is_given = np.full((length, len(self.targets)), np.nan), np.zeros(length, bool)
+        outputs[rows], is_given[rows] = answers[samples], is_start[samples]
+        doubts = [(row, STRAYED) for row in rows[is_far[samples]].tolist()]
+        doubts += [(row, NO_SAMPLE) for row in np.setdiff1d(np.arange(length), rows).tolist()]
+        return Simulation(outputs, is_given, doubts, timeline)
+
+    def _driven(self, table: Table, given: Matrix) -> tuple[Matrix, list[str]]:
+        """Return one run through a table of inputs, and its notices."""
+        inputs = self._values(table, self.inputs)
+        if len(bad := np.flatnonzero(np.isnan(inputs).any(axis=1))):
+            raise InputError(f"Row {table.rows[bad[0]]} of {table.source} lacks an input.")
+        if len(given) > len(inputs):
+            raise InputError(f"y_start has {len(given):,} rows, but u has only {len(inputs):,}.")
+        timeline = self._timeline(table, self.inputs)
+        if (np.diff(timeline.rows[timeline.present]) < 0).any():
+            raise InputError(
+                f"{table.source} is not one record with the oldest row first, so y_start is not "
+                "its start. Sort it, or give predict a table of the inputs and outputs."
             )
-            is_given[rows[:count]] = ~np.isnan(given).all(axis=1)
-            doubts += [(row, STRAYED) for row in rows[is_far].tolist()]
-        return Simulation(outputs, is_given, doubts)
+        start = np.full((timeline.present[len(given) - 1] + 1, len(self.targets)), np.nan)
+        start[timeline.present[: len(given)]] = given
+        held = _held(timeline.samples(inputs), self.inputs, table.source)
+        outputs, is_far = self._run(Mix(self.members), held, start, "y_start")
+        strays = np.flatnonzero(is_far[timeline.present])
+        losses: list[str] = [Loss(f"From row {row + 1:,}, {STRAYED}.") for row in strays[:1]]
+        if len(timeline.begins) > 1:
+            losses.append(
+                Loss("One run crossed records or long pauses; predict starts each afresh.")
+            )
+        else:
+            losses += timeline.notices
+        return outputs[timeline.present], losses
 
     @property
     def _input_names(self) -> str:
         return f"{', '.join(part.name for part in self.inputs):.200}"
 
-    def _stretches(self, table: Table) -> tuple[Indices, Indices]:
-        group, time = (table.find(name) if name else None for name in (self.group, self.time))
-        order, begins = by_record(table, group)
-        if time is None:
-            return order, begins
-        table = table.take(order)
-        return order, np.union1d(
-            begins, find_gaps(table, table.column(time.name), begins, self.interval)[1]
-        )
+    def _timeline(self, table: Table, parts: list[Number]) -> Timeline:
+        names = [self.time] if self.time in self.columns else (self.time or "").split(",")
+        found = [self._find(table, parts, name) for name in names]
+        time = [] if None in found else [column.name for column in found if column is not None]
+        group = self._find(table, parts, self.group)
+        signals = self._match(table, parts)
+        timeline = read_timeline(table, signals, time, group, self.calendar, keeps_empty=True)
+        own = timeline.calendar
+        is_comparable = time and len(table) > 1 and own and own.unit != "month"
+        if (
+            is_comparable
+            and own
+            and self.interval
+            and abs(own.interval / self.interval - 1) > SAME_RATE
+        ):
+            raise InputError(
+                f"The samples of {table.source} are {own} apart, "
+                f"but the model's samples are {self.spacing} apart."
+            )
+        return timeline
 
-    def _values(self, table: Table, parts: list[Number], is_alone: bool = True) -> Matrix:
-        """Return the parts' columns, from a table of those alone or else of inputs and targets."""
-        sought = parts if is_alone else [*self.inputs, *self.targets]
-        columns = dict(zip((part.name for part in sought), self._match(table, sought), strict=True))
-        return np.array([columns[part.name].numbers for part in parts]).reshape(-1, len(table)).T
+    def _find(self, table: Table, parts: list[Number], name: str | None) -> Column | None:
+        """Find a column that a table may lack, by its name or in the layout of training."""
+        if not name or (table.has_header and self.has_names):
+            return table.find(name) if name else None
+        layout = self._layout(table, parts)
+        return table.columns[layout.index(name)] if name in layout else table.find(name)
+
+    def _layout(self, table: Table, parts: Sequence[Read]) -> list[str]:
+        """Name a table's columns as in training, where y and the times may have come apart."""
+        names, targets = [part.name for part in parts], [part.name for part in self.targets]
+        if (
+            names == targets
+            and len(table.columns) == len(names)
+            and (self.has_names or table.source == "y_start")
+        ):
+            return names
+        others = [name for name in self.columns if name in names or name not in targets]
+        for columns in (self.columns, others, names):
+            layout = columns[: len(table.columns)]
+            if len(layout) == len(table.columns) and set(names) <= set(layout):
+                return layout
+        return []
+
+    def _by_position(self, table: Table, parts: Sequence[Read]) -> dict[str, Column]:
+        if not (layout := self._layout(table, parts)):
+            raise InputError(
+                f"{table.source} has {len(table.columns)} columns, but the model takes those of "
+                f"its training data, or else: {', '.join(part.name for part in parts):.300}."
+            )
+        return dict(zip(layout, table.columns, strict=True))
+
+    def _values(self, table: Table, parts: list[Number]) -> Matrix:
+        return np.column_stack([column.numbers for column in self._match(table, parts)])
 
     @np.errstate(all="ignore")
     def _run(
@@ -202,11 +301,19 @@ def _scaling(parts: list[Number]) -> tuple[np.ndarray, np.ndarray]:
     return np.array([part.centre for part in parts]), np.array([part.scale for part in parts])
 
 
+def _resumptions(inputs: Matrix, measured: Matrix, memory: int) -> Indices:
+    """Return the samples with an output that follow more missing inputs than the model recalls."""
+    driven = np.flatnonzero(~np.isnan(inputs).any(axis=1))
+    resumed = driven[1:][np.diff(driven) > memory + 1]
+    return np.asarray(resumed[~np.isnan(measured[resumed]).any(axis=1)])
+
+
 def _held(values: Matrix, parts: list[Number], where: str) -> Matrix:
     """Fill each gap with the value before it, or at the start with the first."""
     is_known = ~np.isnan(values)
-    for part in (part for part, known in zip(parts, is_known.T, strict=True) if not known.any()):
-        raise InputError(f"{where} has no value of '{part.name}' to start the simulation from.")
+    if len(lacking := np.flatnonzero(~is_known.any(axis=0))):
+        name = parts[lacking[0]].name
+        raise InputError(f"{where} has no value of '{name}' to start the simulation from.")
     latest = np.where(is_known, np.arange(len(values))[:, None], is_known.argmax(axis=0))
     return np.take_along_axis(values, np.maximum.accumulate(latest), axis=0)
 

@@ -12,7 +12,7 @@ class DynamicsOptions(ReadOptions):
     inputs: Names = option((), "The inputs. By default all other columns that are usable.")
     ignore: Names = option((), "Columns to leave out.")
     group: Any = option(None, "The column that names each row's record, or those names.")
-    time: Any = option(None, "The column of times, or the times: they must be evenly spaced.")
+    time: Any = option(None, "The times, or their column or columns. By default one of dates.")
     missing: Codes = option(
         None, "Codes for a missing value, as -9999,-999; or none. By default the values tell."
     )

@@ -8,16 +8,15 @@ import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix
 from era_lab.data.columns import Column
-from era_lab.data.dates import holds_dates
 from era_lab.data.decimals import settle_decimals
 from era_lab.data.kinds import holds_labels, identifies
 from era_lab.data.missing import mark_missing
 from era_lab.data.notices import Loss, listed
 from era_lab.data.sources import ReadOptions, as_table
 from era_lab.data.tables import Table, distinct_names
+from era_lab.data.timelines import ABSENT, Timeline, by_record, is_time, read_timeline
 from era_lab.errors import InputError
 from era_lab.fitting.dynamics.options import DynamicsOptions
-from era_lab.fitting.dynamics.times import by_record, counts_time, find_gaps
 from era_lab.fitting.encoding import Number, root_mean_square
 from era_lab.network.recurrent.records import Records
 
@@ -27,58 +26,66 @@ MOST_INPUTS, MOST_OUTPUTS = 30, 10
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    table: Table  # with each record's rows together
+    table: Table
     inputs: list[Number]
     targets: list[Number]
     records: Records  # scaled
     group: str | None
-    time: str | None
-    interval: float | None
+    timeline: Timeline
     notices: list[str]
+
+    @property
+    def row_numbers(self) -> Indices:
+        """Each sample's row, as an editor shows it. An absent sample has 0."""
+        return np.where(self.timeline.rows == ABSENT, 0, self.table.rows[self.timeline.rows])
 
 
 def pose(u: Any, y: Any, options: DynamicsOptions) -> Problem:
     table, outputs, group, time = _gathered(u, y, options)
     chosen = table.select(options.inputs)
-    special = [*outputs, *filter(None, (group, time))]
+    special = [*outputs, *filter(None, [group]), *time]
     if clash := [name for name in special if special.count(name) > 1 or name in chosen]:
         raise InputError(
             f"The column '{clash[0]}' can be only one of input, output, group and time."
         )
     unwanted = {*table.select(options.ignore), *special}
     wanted = [name for name in table.names if name in (chosen or [name]) and name not in unwanted]
-    table = settle_decimals(table, dict.fromkeys([*wanted, *outputs, *filter(None, [time])]))
+    table = settle_decimals(table, dict.fromkeys([*wanted, *outputs, *time]))
     table = mark_missing(table, {*wanted, *outputs}, options.missing)
     notices = list(table.notices)
 
-    order, breaks = by_record(table, table.column(group) if group else None)
-    table, interval = table.take(order) if group else table, None
-    inputs = _inputs(table, wanted, bool(chosen), breaks, notices)
-    if time:
-        interval, gaps = find_gaps(table, table.column(time), breaks)
-        if len(gaps):
-            notices.append(Loss(f"Time has a gap before {listed('row', table.rows[gaps])}."))
-        breaks = np.union1d(breaks, gaps)
+    records_column = table.column(group) if group else None
+    inputs, left_out = _inputs(table, wanted, bool(chosen), records_column, notices)
+    signals = [table.column(name) for name in (*inputs, *outputs)]
+    timeline = read_timeline(table, signals, time, records_column)
+    notices += [
+        Loss(f"Left out '{name}': {reason}.")
+        for name, reason in left_out.items()
+        if name not in timeline.time
+    ]
+    notices += timeline.notices
     if len(inputs) > MOST_INPUTS or len(outputs) > MOST_OUTPUTS:
         raise InputError(
             f"A dynamic model takes at most {MOST_INPUTS} inputs and {MOST_OUTPUTS} outputs, "
             f"not {len(inputs):,} and {len(outputs):,}."
         )
     _check_length(table, len(table))
-    drivers, targets = ([_number(table, n, notices) for n in names] for names in (inputs, outputs))
-    records = Records.of(_scaled(table, drivers), _scaled(table, targets), breaks)
+    kept = table.take(timeline.rows[timeline.present])
+    drivers, targets = ([_number(kept, n, notices) for n in names] for names in (inputs, outputs))
+    scaled_u, scaled_y = (timeline.samples(_scaled(table, parts)) for parts in (drivers, targets))
+    records = Records.of(scaled_u, scaled_y, timeline.begins)
     usable = records.with_history(LEAST_STRETCH - 1)
     _check_length(
         table,
         len(usable)
         and int(np.isfinite(records.measured[usable]).sum(axis=0).min()) + LEAST_STRETCH - 1,
     )
-    return Problem(table, drivers, targets, records, group, time, interval, notices)
+    return Problem(table, drivers, targets, records, group, timeline, notices)
 
 
 def _gathered(
     u: Any, y: Any, options: DynamicsOptions
-) -> tuple[Table, list[str], str | None, str | None]:
+) -> tuple[Table, list[str], str | None, list[str]]:
     """Return all that was given as one table, and the names of the outputs, group and time."""
     if y is not None and options.target:
         raise InputError("Give y or target, not both.")
@@ -121,9 +128,15 @@ def _gathered(
         return names[0]
 
     outputs = table.select(options.target) if u is None or y is None else joined(y, "y")
-    group, time = column(options.group, "group"), column(options.time, "time")
+    group = column(options.group, "group")
+    if options.time is None:
+        time = []
+    elif isinstance(options.time, str | int):
+        time = table.select([str(options.time)])
+    else:
+        time = joined(options.time, "time")
     if not outputs:
-        outputs = [name for name in own if name not in (group, time)]
+        outputs = [name for name in own if name not in (group, *time)]
         if u is not None and len(outputs) > 1:
             outputs = outputs[-1:]
             table = replace(
@@ -135,14 +148,15 @@ def _gathered(
 
 
 def _inputs(
-    table: Table, wanted: list[str], is_told: bool, begins: Indices, notices: list[str]
-) -> list[str]:
-    """Leave out what cannot drive a system, unless it was asked for."""
-    inputs, constant = [], []
+    table: Table, wanted: list[str], is_told: bool, group: Column | None, notices: list[str]
+) -> tuple[list[str], dict[str, str]]:
+    """Return what can drive a system or was asked for, and why each other column is left out."""
+    untimed = by_record(table, group)
+    inputs, constant, left_out = [], [], {}
     for column in map(table.column, wanted):
         is_text, reason = holds_labels(table, column, notices), None
-        if holds_dates(column, is_text) or (not is_text and counts_time(column, begins)):
-            reason = "it counts time. Name it in the option 'time' to have the spacing checked"
+        if is_time(column.take(untimed.rows), untimed.begins):
+            reason = "it counts time"
         elif is_text:
             reason = "it holds text. If it tells records apart, name it in the option 'group'"
         elif _is_constant(column):
@@ -153,13 +167,13 @@ def _inputs(
         elif is_told:
             raise InputError(f"Cannot take '{column.name}' as an input: {reason}.")
         else:
-            notices.append(Loss(f"Left out '{column.name}': {reason}."))
+            left_out[column.name] = reason
     if constant and (is_told or not inputs):
         raise InputError(
             f"The input '{constant[0]}' is constant, so the record cannot show what it does. "
             "Log a run in which it varies, or leave it out."
         )
-    return inputs
+    return inputs, left_out
 
 
 def _is_constant(column: Column) -> bool:

@@ -30,14 +30,15 @@ class Trace(Stored):
 
 
 class Findings(Stored):
-    """What the model file keeps of the report, for its page."""
+    """What a model keeps of the report, for its page."""
 
     verdict: str
     table: list[Annotated[list[str], pydantic.Field(min_length=5, max_length=5)]]
     explanation: str
     notices: list[str]
     rows: str  # which ones the traces show
-    traces: list[Trace] = pydantic.Field(min_length=1)
+    # These are measured rows, so they are never written. The files of 0.2.0 hold them.
+    traces: list[Trace] = pydantic.Field(default_factory=list, exclude=True)
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any
 from era_lab import __version__
 from era_lab.fitting.dynamics.members import ROUNDS, STRAY
 from era_lab.fitting.dynamics.model import DynamicModel
-from era_lab.fitting.export.columns import describe_range
+from era_lab.fitting.export.columns import describe_range, missing_numbers
 
 
 def step_values(model: DynamicModel) -> dict[str, Any]:
     signals, count = [*model.targets, *model.inputs], len(model.members)
     what = "one NARX model" if count == 1 else f"a mix of {count} NARX models"
-    timing = f", for samples {model.interval:g} apart" if model.interval else ""
+    timing = f", for samples {model.spacing} apart" if model.spacing else ""
     lines = [f"{part.name}: {describe_range(part)}" for part in signals]
     return {
         "origin": f"Written by era-lab {__version__}: {what}{timing}.",
@@ -19,6 +19,7 @@ def step_values(model: DynamicModel) -> dict[str, Any]:
         "inputs": lines[len(model.targets) :],
         "centres": [part.centre for part in signals],
         "scales": [part.scale for part in signals],
+        "codes": [missing_numbers(part) for part in signals],
         "depth": model.memory + 1,
         "widest": max(len(member.taps) for member in model.members) + 1,
         "rounds": ROUNDS,

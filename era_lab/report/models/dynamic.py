@@ -8,6 +8,7 @@ from era_lab.report.frame import Document, Section, text_table
 from era_lab.report.plots import COLOURS, GREY, Axis, Chart, Ink, Mark, Panel
 
 MEASURED, SIMULATED, LINEAR = Ink(GREY), Ink(COLOURS[0]), Ink(COLOURS[1], width=0.8)
+NO_ROWS = "A model file keeps no measured rows. To see them drawn, give --report to era-lab fit."
 
 
 def document(model: DynamicModel) -> Document:
@@ -17,7 +18,7 @@ def document(model: DynamicModel) -> Document:
         for k, p in enumerate(parts)
     ]
     members = [["model", "share"], *([str(m), f"{m.share:.0%}"] for m in model.members)]
-    timing = f" Its samples are {model.interval:g} apart." if model.interval else ""
+    timing = f" Its samples are {model.spacing} apart." if model.spacing else ""
     opening = {
         "Where it holds": "Within the ranges under Signals, and at the rate at which they were "
         f"logged.{timing} It looks back up to {model.memory} samples."
@@ -30,7 +31,7 @@ def document(model: DynamicModel) -> Document:
         opening = {"How good": findings.verdict} | opening
         sections[:0] = [
             Section("Errors", [text_table(findings.table, words=2), findings.explanation]),
-            Section("Simulated against measured", _charts(findings)),
+            Section("Simulated against measured", _charts(findings) or [NO_ROWS]),
             Section("Notices", findings.notices),
         ]
     names = ", ".join(target.name for target in model.targets)
@@ -38,6 +39,8 @@ def document(model: DynamicModel) -> Document:
 
 
 def _charts(findings: Findings) -> list[Chart]:
+    if not findings.traces:
+        return []
     runs, misses = [], []
     for trace in findings.traces:
         measured, x = np.array(trace.measured, float), np.arange(1, len(trace.measured) + 1)

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 def test_fit_predict_and_report(cli):
     u, y = record(0, 200)
     pd.DataFrame({"t": np.arange(200), "u": u, "<b>y": y}).to_csv("log.csv", index=False)
-    fit = cli("fit log.csv --dynamic --time t --effort 0.01 -o m.json")
+    fit = cli("fit log.csv --dynamic --time t --effort 0.01 -o m.json --report fit.html")
     assert fit.status == 0
     assert all(text in fit.out for text in ("free run", "one step", "linear baseline", "simulated"))
 
@@ -24,7 +24,8 @@ def test_fit_predict_and_report(cli):
 
     assert cli("report m.json -o page.html").status == 0
     page = Path("page.html").read_text("utf-8")
-    assert "Simulated against measured" in page and "<b>y" not in page
+    assert "keeps no measured rows" in page and "<b>y" not in page
+    assert "Simulated less measured" in Path("fit.html").read_text("utf-8")
 
     table[::2].to_csv("slower.csv", index=False)
     assert "samples are 1 apart" in cli("predict m.json slower.csv").err

@@ -48,9 +48,15 @@ def made(inputs, outputs):
     )
 
 
-def case(inputs, outputs):
+def case(inputs, outputs, is_coded=False):
     """Return a model, its inputs, first outputs with a gap, and the simulation as a matrix."""
     model, random = made(inputs, outputs), np.random.default_rng(1)
     u, start = 3 * random.normal(size=(40, inputs)), 3 * random.normal(size=(12, outputs))
     start[8, 0] = np.nan
-    return model, u, start, model.simulate(u, start).reshape(40, outputs)
+    u[20] = u[19]
+    expected = model.simulate(u, start).reshape(40, outputs)
+    if is_coded:  # a missing input keeps its last value
+        for part in (*model.inputs, *model.targets):
+            part.missing = [-9999.0, "off"]
+        u[20], start[8, 0] = -9999, -9999
+    return model, u, start, expected

@@ -53,20 +53,23 @@ def run(folder, *command, given=""):
 
 def stepped(inputs, outputs, folder, form, file):
     """Write the export and its rows. Return a check of the numbers that a program prints."""
-    model, u, start, expected = case(inputs, outputs)
+    model, u, start, expected = case(inputs, outputs, is_coded=True)
     measured = np.pad(start, ((0, 28), (0, 0)), constant_values=np.nan)
     (folder / file).write_bytes(export(model, form, "plant", is_header=True))
     np.savetxt(folder / "rows.txt", np.column_stack([u, measured]))
 
     def check(printed):
-        answers, is_free = np.array(printed.split(), float), np.isnan(measured)
+        answers, is_free = (
+            np.array(printed.split(), float),
+            np.isnan(measured) | (measured == -9999),
+        )
         np.testing.assert_allclose(answers[is_free.ravel()], expected[is_free], rtol=1e-11)
 
     return check
 
 
 def test_python_needs_only_the_standard_library(inputs, outputs, tmp_path):
-    model, u, start, expected = case(inputs, outputs)
+    model, u, start, expected = case(inputs, outputs, is_coded=True)
     model.export(tmp_path / "plant.py")
     code = "import plant, json, sys; print(json.dumps(plant.simulate(*json.load(sys.stdin))))"
     printed = run(

@@ -19,10 +19,12 @@ def stretches(problem):
     return list(zip(problem.records.firsts, problem.records.stops, strict=True))
 
 
-def test_a_gap_in_time_is_named_and_splits_the_record():
-    problem = posed({"t": T + 7 * (T >= 20), "u": U, "y": Y}, time="t", target="y")
-    assert (stretches(problem), problem.interval) == ([(0, 40), (40, 100)], 0.5)
-    assert problem.notices == ["Time has a gap before row 41."]
+def test_absent_rows_are_rows_of_missing_values():
+    kept = np.isin(np.arange(100), [40, 41, 97], invert=True)
+    absent = posed({"t": T[kept], "y": Y[kept]}, time="t")
+    blank = posed({"y": np.where(kept, Y, np.nan)})
+    np.testing.assert_array_equal(absent.records.measured, blank.records.measured)
+    assert absent.notices[0].startswith("Time has a gap before 2 rows (41, 96)")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def test_dates_are_read_whichever_way_round_they_are_written(form):
     dates = pd.date_range("2024-03-01", periods=100, freq="2h")
     frame = pd.DataFrame({"t": dates.strftime(form) if form else dates, "u": U, "y": Y})
     problem = posed(frame, time="t")
-    assert (stretches(problem), problem.interval) == ([(0, 100)], 7200)
+    assert (stretches(problem), problem.timeline.calendar.interval) == ([(0, 100)], 7200)
 
 
 def test_interleaved_records_are_brought_together():
