@@ -68,8 +68,8 @@ def find_spacing(
     elif spacings:
         misfits = [(*s.misfit[:2], float(s.reading.form != calendar.form)) for s in spacings]
     else:
-        kind = "numbers" if calendar.unit == "number" else "dates"
-        raise InputError(f"{table.quote(column, rows[0])}, but the model's times were {kind}.")
+        wanted = "numbers" if calendar.unit == "number" else "dates"
+        raise InputError(f"{table.quote(column, rows[0])}, but the model's times were {wanted}.")
     least = min(misfits)
     best, *rivals = (s for s, misfit in zip(spacings, misfits, strict=True) if misfit == least)
     for rival in rivals:

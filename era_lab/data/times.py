@@ -26,7 +26,15 @@ FORMS = (
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
     *("%Y m%m %d", "%d m%m %Y", "m%m %d %Y", "%d m%m %y", "m%m %d %y"),
     *("%Y %m", "%m %Y", "%m %y", "%Y m%m", "m%m %Y", "m%m %y", "%y m%m", "%Y", "%G w%V", "%G %V"),
-    *("%Y %m %d %H", "%Y %m %d %H %M", "%Y %m %d %H %M %S", "%d m%m", "m%m %d", "%Y %j"),
+    *(
+        "%Y %m %d %H",
+        "%Y %m %d %H %M",
+        "%Y %m %d %H %M %S",
+        "%d %m %Y %H %M %S",
+        "%d m%m",
+        "m%m %d",
+        "%Y %j",
+    ),
 )
 MONTHS = (
     *("jan|ene|gen", "f[eé][bv]", "m[aä]r|mrz", "a[pvb]r", "ma[iyg]|mei", "jun|juin|giu"),

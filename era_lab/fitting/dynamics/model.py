@@ -8,11 +8,12 @@ import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Indices, Matrix
-from era_lab.data.calendars import Calendar
+from era_lab.data.calendars import DAY, Calendar
 from era_lab.data.columns import Column
 from era_lab.data.limits import MAX_CELLS
 from era_lab.data.notices import Loss, warn_of_losses
 from era_lab.data.sources import as_table
+from era_lab.data.spacing import JITTER
 from era_lab.data.tables import Table
 from era_lab.data.timelines import Timeline, read_timeline
 from era_lab.errors import InputError
@@ -22,9 +23,9 @@ from era_lab.fitting.encoding import Number, Read
 from era_lab.fitting.table_model import TableModel
 from era_lab.network.recurrent.records import lead_in
 
-SAME_RATE = 0.15  # of the interval
 FAR = 0.5  # of an output's range in training
 STRAYED = "the simulation is far outside the training range"
+START = "y_start"
 NO_SAMPLE = "the row is no sample"
 NO_STEPS = (
     "Steps can be added only to one record, and only with no inputs. "
@@ -98,7 +99,7 @@ class DynamicModel(TableModel):
         """
         if isinstance(y_start, numbers.Real) or np.shape(y_start) == (len(self.targets),):
             y_start = np.reshape(np.asarray(y_start), (1, -1))
-        start = self._read(as_table(y_start, None, self.columns, "y_start"), self.targets, {})
+        start = self._read(as_table(y_start, None, self.columns, START), self.targets, {})
         given = self._values(start, self.targets)
         if self.inputs:
             if u is None or isinstance(u, numbers.Integral) or steps is not None:
@@ -208,7 +209,7 @@ class DynamicModel(TableModel):
         start = np.full((timeline.present[len(given) - 1] + 1, len(self.targets)), np.nan)
         start[timeline.present[: len(given)]] = given
         held = _held(timeline.samples(inputs), self.inputs, table.source)
-        outputs, is_far = self._run(Mix(self.members), held, start, "y_start")
+        outputs, is_far = self._run(Mix(self.members), held, start, START)
         strays = np.flatnonzero(is_far[timeline.present])
         losses: list[str] = [Loss(f"From row {row + 1:,}, {STRAYED}.") for row in strays[:1]]
         if len(timeline.begins) > 1:
@@ -230,19 +231,20 @@ class DynamicModel(TableModel):
         group = self._find(table, parts, self.group)
         signals = self._match(table, parts)
         timeline = read_timeline(table, signals, time, group, self.calendar, keeps_empty=True)
-        own = timeline.calendar
-        is_comparable = time and len(table) > 1 and own and own.unit != "month"
-        if (
-            is_comparable
-            and own
-            and self.interval
-            and abs(own.interval / self.interval - 1) > SAME_RATE
-        ):
+        if time and self.calendar is None and timeline.calendar and len(timeline.rows) > 1:
+            self._check_interval(timeline.calendar, table.source)
+        return timeline
+
+    def _check_interval(self, found: Calendar, source: str) -> None:
+        """A file of 0.2.0 counted a spreadsheet's dates in days, and knew no months."""
+        if self.interval is None or found.unit == "month":
+            return
+        intervals = np.array([found.interval, found.interval / DAY])
+        if abs(intervals / self.interval - 1).min() > JITTER:
             raise InputError(
-                f"The samples of {table.source} are {own} apart, "
+                f"The samples of {source} are {found} apart, "
                 f"but the model's samples are {self.spacing} apart."
             )
-        return timeline
 
     def _find(self, table: Table, parts: list[Number], name: str | None) -> Column | None:
         """Find a column that a table may lack, by its name or in the layout of training."""
@@ -254,11 +256,9 @@ class DynamicModel(TableModel):
     def _layout(self, table: Table, parts: Sequence[Read]) -> list[str]:
         """Name a table's columns as in training, where y and the times may have come apart."""
         names, targets = [part.name for part in parts], [part.name for part in self.targets]
-        if (
-            names == targets
-            and len(table.columns) == len(names)
-            and (self.has_names or table.source == "y_start")
-        ):
+        # A table for predict may be the very one of training, which had no names to go by.
+        is_like_answers = self.has_names or table.source == START
+        if names == targets and len(table.columns) == len(names) and is_like_answers:
             return names
         others = [name for name in self.columns if name in names or name not in targets]
         for columns in (self.columns, others, names):
