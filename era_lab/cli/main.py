@@ -1,11 +1,13 @@
 """The `era-lab` command. Each subcommand is imported only when it is used."""
 
+import errno
 import gc
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -14,6 +16,7 @@ from era_lab.cli.exits import BAD_INPUT, FAILED, INTERRUPTED
 from era_lab.errors import EraLabError, InputError
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000  # most of a command's objects are imported, and stay
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 COMMANDS = {
     "run": ("run:run", "Run scenarios, or one experiment."),
@@ -75,6 +78,16 @@ def _plain_warning(message: Warning | str, *_: object, **__: object) -> str:
     return f"era-lab: {message}\n"
 
 
+def _out_of_room(error: OSError) -> int:
+    """Say so, and discard what is still unwritten, which Python would try again as it exits."""
+    place = error.filename or "The output"
+    with suppress(OSError):  # standard error may go to the same disk
+        print(f"era-lab: {place} cannot be written: {error.strerror}.", file=sys.stderr)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return FAILED
+
+
 def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     warnings.formatwarning = _plain_warning
@@ -85,6 +98,10 @@ def main() -> None:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os._exit(0)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        status = _out_of_room(error)
     if status == INTERRUPTED:  # a worker may be deep in the compiler, which cannot be stopped
         os._exit(status)
     gc.freeze()  # or Python would search all that it is about to throw away

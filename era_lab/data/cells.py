@@ -14,24 +14,37 @@ import numpy as np
 Decimal: TypeAlias = Literal[".", ","]
 Cell: TypeAlias = str | float | int | bool  # an empty cell is ""
 
+# Words for a missing value, in lower case.
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 MISSING = frozenset({"", "?", "na", "n/a", "<na>", "nan", "nat", "null", *SPREADSHEET_ERRORS})
+# NaN as C libraries print it, above all on Windows.
+PRINTED_NANS = {
+    sign + word
+    for sign in ("", "-")
+    for word in ("nan", "nan(ind)", "1.#qnan", "1.#qnan0", "1.#snan", "1.#ind", "1.#ind00")
+}
 # These may be categories, so they are missing only among numbers.
-NO_NUMBER = MISSING | {"none", "missing", "n.a.", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+PLACEHOLDERS = {"none", "missing", "n.a.", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+NO_NUMBER = MISSING | PRINTED_NANS | PLACEHOLDERS
+
 TRUTHS = {"false": 0.0, "true": 1.0}
-LONGEST_NUMBER = 100
+LONGEST_NUMBER = 100  # characters
 EXACT = 2.0**53  # beyond this, different whole numbers round to one float
 SIGNS_AND_SPACES = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
     | dict.fromkeys("$€£¥", "")
 )
+# For each decimal mark. The exports use these patterns too.
 NUMBERS = {
     mark: re.compile(
-        rf"([+-]?) ?([1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+|(?=[{mark}]\d))(?:[{mark}](\d*))?"
-        r"(?:[eE]([+-]?\d+)|[dD]([+-]\d+))? ?(%?)",
+        r"([+-]?) ?"
+        rf"([1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|\d+|(?=[{mark}]\d))"  # the whole part
+        rf"(?:[{mark}](\d*))?"  # the fraction
+        r"(?:[eE]([+-]?\d+)|[dD]([+-]\d+))?"  # the exponent, or Fortran's
+        r" ?(%?)",
         re.ASCII,
     )
-    for mark, group in (".,", ",.")
+    for mark, thousands in {".": ",", ",": "."}.items()
 }
 PLAIN = re.compile(r"-?[0-9]{1,20}(\.[0-9]{0,20})?")
 # Results beyond a method's limits, in lower case: <0.5, <LOD, n.d., >100.
@@ -52,7 +65,7 @@ def parse_number(cell: str, decimal: Decimal) -> float:
     if len(text) > LONGEST_NUMBER or not (match := NUMBERS[decimal].fullmatch(text)):
         return math.nan
     sign, whole, fraction, exponent, fortran_exponent, percent = match.groups("")
-    power = int(exponent or fortran_exponent or 0) - 2 * bool(percent)
+    power = int(exponent or fortran_exponent or 0) - (2 if percent else 0)
     value = float(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction}0e{power}")
     return value if math.isfinite(value) else math.nan
 

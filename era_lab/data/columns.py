@@ -1,5 +1,7 @@
 """A column: its cells as they came, how they are to be read, and the values that gives."""
 
+import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,14 +10,18 @@ from typing import Literal, Self
 import numpy as np
 
 from era_lab.core.arrays import Indices, Vector
-from era_lab.data.cells import NO_NUMBER, Decimal, label_of, value_of
+from era_lab.data.cells import NO_NUMBER, Cell, Decimal, label_of, value_of
 
-USUAL_BLANKS = frozenset({"", "NA", "?"})
+USUAL_BLANKS = frozenset({"", "NA", "?"})  # the quick way of parsing knows these
+CLOCK = re.compile(r"(\d{1,4}):([0-5]\d):([0-5]\d(?:\.\d+)?)")  # hours, minutes and seconds
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Only cells of text are parsed. Numbers and truth values stay what they are."""
+    """Only cells of text are parsed. Numbers and truth values stay what they are.
+
+    Parsing is slow, so each method that makes a copy hands on, through `vars`, what still holds.
+    """
 
     name: str
     cells: np.ndarray  # of numbers or truth values, or of objects that are each a `Cell`
@@ -78,16 +84,37 @@ class Column:
         return "\n".join(cell for cell in cells if isinstance(cell, str)).strip("\n")
 
     @cached_property
+    def holds_clocks(self) -> bool:
+        """Whether its cells are times such as 0:01:23, whose values are their seconds."""
+        if ":" not in self.written:
+            return False
+        labels = map(label_of, self.cells.tolist())
+        return all(CLOCK.fullmatch(label) or label.casefold() in NO_NUMBER for label in labels)
+
+    @cached_property
     def _is_coded(self) -> np.ndarray:
         is_coded = np.zeros(len(self.cells), bool)
         for code in self.missing:
-            is_coded |= (
-                self.cells.astype(object) if isinstance(code, str) else self._parsed
-            ) == code
+            if isinstance(code, str):
+                is_coded |= self.cells.astype(object) == code
+            else:
+                is_coded |= self._equals(code)
         return is_coded
+
+    @np.errstate(over="ignore")
+    def _equals(self, code: float) -> np.ndarray:
+        """A code such as -999.9 is a little off in values that are, or once were, float32."""
+        precision: type = np.float64 if code % 1 == 0 else np.float32
+        if self.cells.dtype in (np.float16, np.float32):
+            precision = self.cells.dtype.type
+        if precision(code) == 0:  # a tiny code is not to be taken for zero
+            precision = np.float64
+        return np.asarray(self._parsed.astype(precision) == precision(code))
 
     @cached_property
     def _parsed(self) -> Vector:
+        if self.holds_clocks:
+            return np.array(list(map(_seconds, self.cells.tolist())))
         decimal = self.decimal or "."
         if "_" not in self.written and (decimal == "." or "." not in self.written):  # 1_2 is no 12
             with suppress(ValueError, AttributeError, OverflowError):
@@ -106,3 +133,10 @@ class Column:
             numbers = np.array([None if c in USUAL_BLANKS else c for c in cells.tolist()], float)
         numbers[np.isinf(numbers)] = np.nan
         return numbers
+
+
+def _seconds(cell: Cell) -> float:
+    if not (match := CLOCK.fullmatch(str(cell))):
+        return math.nan
+    hours, minutes, seconds = map(float, match.groups())
+    return 3600 * hours + 60 * minutes + seconds

@@ -25,7 +25,7 @@ def of_object(data: Any, source: str, stem: str) -> Table:
         return of_columns(names, [data[name] for name in names], source, stem)
     if hasattr(data, "toarray"):
         raise InputError(f"{source} is a sparse matrix. Pass {source}.toarray().")
-    if hasattr(data, "dtype") and (hasattr(data, "name") or _is_categorical(data)):
+    if (hasattr(data, "dtype") and hasattr(data, "name")) or _is_categorical(data):
         return of_columns([getattr(data, "name", None)], [data], source, stem)
     if fields := getattr(getattr(data, "dtype", None), "names", None):
         return of_columns(fields, [data[name] for name in fields], source, stem)
@@ -56,7 +56,8 @@ def of_columns(
         else:
             is_text = is_typed and cells.dtype == object and set(map(type, cells)) == {str}
             columns.append(Column(name, cells, "text" if is_text else None))
-    rows, has_header = np.arange(1, len(arrays[0]) + 1), any(labels) and not is_numbered
+    rows = np.arange(1, len(arrays[0]) + 1)
+    has_header = any(labels) and not is_numbered
     return Table(tuple(columns), rows, has_header, source, is_numbered=is_numbered)
 
 
@@ -71,6 +72,8 @@ def _array(data: Any) -> np.ndarray:
         return np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     if hasattr(data, "iloc") and not isinstance(data.dtype, np.dtype):
         return np.asarray(data.astype(object))  # or a gap would turn whole numbers into floats
+    if hasattr(data, "to_pylist") and _is_categorical(data):
+        return np.array(data.to_pylist(), object)  # or Arrow would fill a gap with a category
     return np.asarray(data) if hasattr(data, "__array__") else np.array(data, object)
 
 

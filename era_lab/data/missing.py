@@ -16,11 +16,13 @@ from era_lab.data.tables import Table
 NINES = re.compile(r"\d?9{2,}")  # the digits of -9999, -7999 or 999.9
 # North America among codes of regions, and sodium among the elements.
 PEERS = {"NA": re.compile("(?!NO$|OK$)[A-Z]{2}|APAC|EMEA|LATAM"), "Na": re.compile("[A-Z][a-z]?")}
-INTEGER_ENDS = (-32768.0, -32767.0, 32767.0, 65535.0)
-LEAST_CODE = 99.0
+INTEGER_ENDS = (-32768.0, -32767.0, 32767.0, 65535.0)  # of 16 bits
+LEAST_CODE = 99.0  # in magnitude
+SURE_CODE = -999.0  # from here down, nines are a code even if they appear once
 MOST_CODES = 3  # at each end of a column
 FAR_BELOW, FAR_ABOVE = 2.0, 5.0  # times the range of the other values
 LEAST_LEVELS = 10  # fewer different values may be the levels of an experiment
+SAMPLE = 1000  # values, among which those are counted
 
 
 def mark_missing(
@@ -33,25 +35,29 @@ def mark_missing(
 
     In a `labelled` column, no number is taken for a code unless it is given.
     """
-    names = {c.name for c in table.columns if c.name in names and not c.is_complete}
+    if given == ():
+        return table
+    chosen = [c for c in table.columns if c.name in names and not c.is_complete]
+    evident = {} if given else _evident_by_name([c for c in chosen if c.name not in labelled])
+    marked, notices = {}, list(table.notices)
+    for column in chosen:
+        codes = sorted(evident.get(column.name, ()))
+        notices += _notices(column, codes, table)
+        named = (*column.missing, *codes, *map(_as_code, given or ()), *_usual_words(column))
+        marked[column.name] = column.lacking(tuple(dict.fromkeys(named)))
+    columns = tuple(marked.get(column.name, column) for column in table.columns)
+    return replace(table, columns=columns, notices=tuple(notices))
+
+
+def _evident_by_name(columns: list[Column]) -> dict[str, set[float]]:
+    """A code that one column shows holds for every other in which it is out of place."""
     measured = [
-        column
-        for column in table.columns
-        if given is None and column.name in names and column.name not in labelled
-        if column.declared != "category" and 2 * len(column.unreadable) < len(table)
+        c for c in columns if c.declared != "category" and 2 * len(c.unreadable) < len(c.cells)
     ]
-    evident = {column.name: _evident_codes(column.numbers) for column in measured}
-    if found := sorted(set[float]().union(*evident.values())):
-        evident = {c.name: evident[c.name] | _foreign(found, c.numbers) for c in measured}
-    marked, notices = [], list(table.notices)
-    for column in table.columns:
-        if column.name in names and given != ():
-            codes = sorted(evident.get(column.name, ()))
-            notices += _notices(column, codes, table)
-            named = (*column.missing, *codes, *map(_as_code, given or ()), *_usual_words(column))
-            column = column.lacking(tuple(dict.fromkeys(named)))
-        marked.append(column)
-    return replace(table, columns=tuple(marked), notices=tuple(notices))
+    own = {column.name: _evident_codes(column.numbers) for column in measured}
+    if not (found := sorted(set[float]().union(*own.values()))):
+        return {}
+    return {c.name: own[c.name] | _out_of_place(found, c.numbers) for c in measured}
 
 
 def _as_code(text: str) -> float | str:
@@ -82,15 +88,16 @@ def _usual_words(column: Column) -> list[str]:
 
 
 def _digits(value: float) -> str:
+    """Return its significant digits, up to the seven that float32 keeps."""
     return f"{abs(value):.6e}".partition("e")[0].replace(".", "").rstrip("0")
 
 
-def _is_telling(value: float) -> bool:
+def _is_codelike(value: float) -> bool:
     return value in INTEGER_ENDS or bool(NINES.fullmatch(_digits(value)))
 
 
 def _is_round(value: float) -> bool:
-    return abs(value) >= LEAST_CODE and (len(_digits(value)) == 1 or _is_telling(value))
+    return abs(value) >= LEAST_CODE and (len(_digits(value)) == 1 or _is_codelike(value))
 
 
 def _is_far(code: float, low: float, high: float) -> bool:
@@ -108,14 +115,14 @@ def _evident_codes(numbers: Vector) -> set[float]:
     suspects = sorted(filter(_is_round, ends), key=abs)
     if not len(rest := values[~np.isin(values, suspects)]):
         return set()
-    is_measured = sum(len(_digits(value)) > 1 for value in rest[:1000]) >= LEAST_LEVELS
+    is_measured = sum(len(_digits(value)) > 1 for value in rest[:SAMPLE]) >= LEAST_LEVELS
     codes, low, high = set(), float(rest[0]), float(rest[-1])
     for value in suspects:
         is_repeated = counts[values == value][0] > 1
-        if _is_telling(value) and value <= -999.0:
+        if _is_codelike(value) and value <= SURE_CODE:
             is_code = low >= 0.0 or _is_far(value, low, high)
         else:
-            is_varied = is_measured or (_is_telling(value) and len(rest) > 1)
+            is_varied = is_measured or (_is_codelike(value) and len(rest) > 1)
             is_code = is_repeated and is_varied and _is_far(value, low, high)
         if is_code:
             codes.add(value)
@@ -124,13 +131,12 @@ def _evident_codes(numbers: Vector) -> set[float]:
     return codes
 
 
-def _foreign(codes: list[float], numbers: Vector) -> set[float]:
-    """A code that one column shows holds for every other to which it does not belong."""
-    if not codes or not len(rest := numbers[~np.isnan(numbers) & ~np.isin(numbers, codes)]):
+def _out_of_place(codes: list[float], numbers: Vector) -> set[float]:
+    if not len(rest := numbers[~np.isnan(numbers) & ~np.isin(numbers, codes)]):
         return {code for code in codes if code < 0.0}
     low, high = float(rest.min()), float(rest.max())
     return {
         code
         for code in codes
-        if (code < 0.0 <= low or _is_far(code, low, high)) and (code < 0.0 or _is_telling(code))
+        if (code < 0.0 <= low or _is_far(code, low, high)) and (code < 0.0 or _is_codelike(code))
     }

@@ -12,11 +12,15 @@ import numpy as np
 
 from era_lab.core.options import Options, option
 from era_lab.data.columns import Column
-from era_lab.data.files.arrays import read_mat, read_npy, read_parquet
+from era_lab.data.files.arrays import read_npy, read_parquet
 from era_lab.data.files.decoding import read_lines
-from era_lab.data.files.layout import Finder
-from era_lab.data.files.text import arff_rows, text_rows
-from era_lab.data.files.workbooks import workbook_rows
+from era_lab.data.files.headers import HeaderFinder
+from era_lab.data.files.layout import find_table
+from era_lab.data.files.matlab import read_mat
+from era_lab.data.files.rows import Row
+from era_lab.data.files.sheets import sheet_rows
+from era_lab.data.files.text import text_rows
+from era_lab.data.files.weka import read_arff
 from era_lab.data.frames import of_object
 from era_lab.data.limits import check_cells, check_size
 from era_lab.data.tables import Table, distinct_names
@@ -27,6 +31,7 @@ from era_lab.native.garbage import without_collecting
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNREAD = (".npz", ".json", ".zip", ".pkl", ".h5", ".bz2", ".xz")
 NOT_TEXT = (*WORKBOOKS, *UNREAD, ".npy", ".mat", ".parquet", ".gz")
+SAVED_AS_ASCII = re.compile(rb"\s+-?\d")  # how MATLAB's `save -ascii` starts a MAT file
 
 
 class ReadOptions(Options):
@@ -72,40 +77,44 @@ def as_table(
 
 
 def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
-    suffix, skip = path.suffix.lower(), options.skip or 0
+    suffix = path.suffix.lower()
     if suffix in UNREAD:
         raise InputError(f"era-lab does not read {suffix} files. Save {path} as CSV or xlsx.")
     check_size(path.stat().st_size, path)
-    if suffix == ".mat" and not re.match(rb"\s+-?\d", head(path)):  # which save -ascii writes
-        return read_mat(path, options.sheet)
-    if suffix in (".npy", ".parquet"):
-        return read_npy(path) if suffix == ".npy" else read_parquet(path)
-    notices, nominal, separator, header = list[str](), list[str](), "", options.header
+    if suffix == ".mat" and not SAVED_AS_ASCII.match(head(path)):
+        return read_mat(path, options.sheet, expected)
+    if suffix == ".npy":
+        return read_npy(path)
+    if suffix == ".parquet":
+        return read_parquet(path)
+    skip = options.skip or 0
     if suffix in WORKBOOKS:
-        rows, notices = workbook_rows(path, options.sheet)
-        rows = [row for row in rows if row.number > skip]
-    elif path.name.lower().removesuffix(".gz").endswith(".arff"):
-        lines, notices = read_lines(path, options.encoding)
-        (rows, nominal), separator, header = arff_rows(lines, path), ",", True
+        rows, notices = sheet_rows(path, options.sheet)
+        table = _of_rows([row for row in rows if row.number > skip], "", path, options, expected)
     else:
         lines, notices = read_lines(path, options.encoding)
-        rows, separator = text_rows(lines, path, skip, expected)
-    block, passed = Finder(str(path), header, expected).find(rows, options.skip is not None)
-    width = block.shape.width
-    check_cells(width * len(block.body), width, path)
+        lines[:skip] = ["\n"] * min(skip, len(lines))  # the rest keep their numbers
+        if path.name.lower().removesuffix(".gz").endswith(".arff"):
+            table = read_arff(lines, path)
+        else:
+            table = _of_rows(*text_rows(lines, path, expected), path, options, expected)
+    return replace(table, notices=(*notices, *table.notices))
+
+
+def _of_rows(
+    rows: list[Row], separator: str, path: Path, options: ReadOptions, expected: Collection[str]
+) -> Table:
+    headers = HeaderFinder(options.header, expected)
+    block, notices = find_table(rows, str(path), headers, takes_first=options.skip is not None)
+    width, count = block.shape.width, block.shape.width * len(block.body)
+    check_cells(count, width, path)
     whole = (cells if len(cells) == width else cells[:width] for _, cells, _ in block.body)
-    flat = np.fromiter(chain.from_iterable(whole), object, width * len(block.body))
-    cells = flat.reshape(-1, width).T
+    cells = np.fromiter(chain.from_iterable(whole), object, count).reshape(-1, width).T
     headings = block.header.texts if block.header else [""] * width
     used = [i for i, heading in enumerate(headings) if heading or (cells[i] != "").any()]
     if not block.header and separator:  # an empty column keeps its place, but for the last
         used = list(range(used[-1] + 1))
     names = distinct_names([headings[i] for i in used], "column")
-    columns = tuple(
-        Column(name, cells[i], "category", missing=("?",))
-        if name in nominal
-        else Column(name, cells[i])
-        for name, i in zip(names, used, strict=True)
-    )
+    columns = tuple(Column(name, cells[i]) for name, i in zip(names, used, strict=True))
     numbers = np.array([row.number for row in block.body], np.int64)
-    return Table(columns, numbers, bool(block.header), str(path), (*notices, *passed), separator)
+    return Table(columns, numbers, bool(block.header), str(path), tuple(notices), separator)

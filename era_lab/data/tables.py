@@ -1,5 +1,6 @@
 """A table: named columns of equal length, whatever their source."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -40,8 +41,8 @@ class Table:
         if (found := self.find(text)) is not None:
             return found
         place = {"first": "1", "last": "-1"}.get(text, text)
-        if place.removeprefix("-").isdecimal() and len(place) < 9 and 0 < abs(int(place)) <= count:
-            return self.columns[int(place) - (int(place) > 0)]
+        if re.fullmatch(r"-?\d{1,8}", place) and 0 < abs(position := int(place)) <= count:
+            return self.columns[position - 1 if position > 0 else position]
         advice = f"It has no header, so give a position from 1 to {count}."
         if self.has_header:
             advice = suggest(text, self.names)
@@ -83,7 +84,8 @@ class Table:
 
 
 def _loose(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").casefold().split())
+    words = unicodedata.normalize("NFC", name).removesuffix(":").replace("_", " ").split()
+    return " ".join(words).casefold()
 
 
 def distinct_names(headings: Sequence[str], stem: str) -> list[str]:

@@ -11,8 +11,8 @@ from era_lab.data.notices import Loss, listed
 from era_lab.data.tables import Table
 
 LEAST_TERMS = 5  # fewer may add up to the next by chance
-ROUNDING = 1e-4
-FEW_CATEGORIES = 10
+ROUNDING = 1e-4  # of a sum, relative to its size
+FEW_CATEGORIES = 10  # among so few, Average may be a grade
 SUMMARY = re.compile(
     r"((?P<sum>(grand |sub-?)?(totals?|sum))|(?P<end>min|max)(imum)?"
     r"|average|avg|mean|median|count|sd|st(d|andard)?\.? ?(dev\w*)?)\.?:?",
@@ -22,12 +22,11 @@ SUMMARY = re.compile(
 
 def without_totals(table: Table) -> Table:
     """Empty rows go too, and need no notice."""
-    is_empty = np.ones(len(table), bool)
+    empty = np.arange(len(table))
     for column in table.columns:
-        if is_empty.any():
-            is_empty &= column.cells == "" if column.cells.dtype == object else False
-    if is_empty.any() and not is_empty.all():
-        table = table.take(np.flatnonzero(~is_empty))
+        empty = empty[column.cells[empty].astype(object) == ""]
+    if 0 < len(empty) < len(table):
+        table = table.take(np.delete(np.arange(len(table)), empty))
     if not (is_total := _totals(table)).any() or is_total.all():
         return table
     notice = Loss(f"Left out {listed('row', table.rows[is_total])}: a total of other rows.")
@@ -44,7 +43,9 @@ def _totals(table: Table) -> np.ndarray:
         marked[column.unreadable] |= [word in sums for word in words]
     last = len(table) - 1
     while last > 0 and any(_is_summary(table, column, last) for column in worded):
-        marked[last], last = True, last - 1
+        marked[last] = True
+        last -= 1
+    # A last row with no word in it may still be a row of sums.
     filled = [column for column in table.columns if np.isfinite(column.numbers[-1])]
     if filled and not any(column.unreadable[-1] == len(table) - 1 for column in worded):
         marked[-1] |= all(_ends_with_its_sum(column, ~marked) for column in filled)

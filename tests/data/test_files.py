@@ -13,7 +13,7 @@ from scipy.io import savemat
 from era_lab import InputError
 from era_lab.data.sources import as_table
 from era_lab.fitting.options import TableOptions
-from era_lab.fitting.problem import pose
+from era_lab.fitting.problem import pose, spellings
 
 NAMES = ["flow", "Δp", "loss"]
 VALUES = np.random.default_rng(0).uniform(1, 90, (12, 3)).round(2)
@@ -34,6 +34,11 @@ TEXTS = {
     + CSV.replace(",", "\t"),
     "comments": '# a "remark, of sorts\n' * 2000 + "# " + CSV.replace(",", ";"),
     "a comment inside": CSV.replace("\n", "\n# checked, twice, today\n", 4),
+    "indented comments": CSV.replace(",", "\t").replace("\n", "\n\t\t// set\n  # so, too\n", 4),
+    "aligned, with comments": (HEADER + body()).replace(",", "  ").replace("\n", "\n // a\n", 3),
+    "settings under the header": f"{HEADER}Probe =,10,1\n{body()}",
+    "settings set apart": f"{HEADER}Probe,10,1\nOffset,0.2,-6\n\n{body()}",
+    "settings beside the header": f"flow,Δp,loss,Start,Step\nl/s,kPa,W,-1e-3,1e-5\n{body()}",
     "percent comments": "% made by the rig\n% flow Δp loss\n" + body(" "),
     "two rows of units": f"Logger,7,v2\n{HEADER}l/s,kPa,W\nAvg,Smp,Avg\n{body()}",
     "remarks with no blank": "#Site: one, two, three\n#more\n" + CSV,
@@ -75,6 +80,21 @@ def test_aligned_names_keep_their_units(tmp_path):
     assert_reads(path, ["Time (s)", "Speed [m/s]", "F"])
 
 
+@pytest.mark.parametrize("end", ["\n", ",\n"])
+def test_names_may_end_in_colons(end, tmp_path):
+    path = written(tmp_path, f"Operator:,Ann,Lee\nflow:,Δp:,loss:{end}{body()}")
+    assert_reads(path, ["flow:", "Δp:", "loss:"])
+    assert_reads(path, ["flow:", "Δp:", "loss:"], target="loss")
+
+
+def test_no_notice_quotes_what_lies_around_the_table(tmp_path):
+    text = f"Ann Lee\n\nAnn,Lee\n1,2\n3,4\n5,6\n\n{CSV}# Ann\n{body()}\nSigned: Ann Lee\n"
+    assert as_table(written(tmp_path, text), expected=["loss"]).notices == (
+        "Passed over another table, in rows 3 to 6.",
+        "Passed over what is not data: 7 rows (1, 3 to 6, 21, 35).",
+    )
+
+
 def test_labview_s_column_of_comments_has_no_cells(tmp_path):
     top = (
         "LabVIEW Measurement,\nWriter_Version,2\n***End_of_Header***,\n,\nChannels,2,,\n"
@@ -108,7 +128,7 @@ def test_an_outage_in_a_log_is_named_or_missing(tmp_path):
 
 def test_a_station_s_heading_is_no_header(tmp_path):
     path = written(tmp_path, "Hilltop\n 37.70 105.92\n" + body(" "))
-    assert "2 rows from 1 to 2" in assert_reads(path, ["column1", "column2", "column3"])
+    assert "2 rows (1 to 2)" in assert_reads(path, ["column1", "column2", "column3"])
 
 
 @pytest.mark.parametrize("other", ["a,b,c\n" + body(), "a,b\n" + "1,2\n3,4\n" * 6])
@@ -132,6 +152,41 @@ def test_arff(tmp_path):
     text = "@attribute x real\n@attribute 'the y' {1,2,'a, b'}\n@data\n1,2\n?,'a, b'\n3,?\n"
     y = as_table(written(tmp_path, text, "b.arff")).column("the y")
     assert (y.declared, y.labels) == ("category", ["2", "a, b", ""])
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ,\t"])
+def test_arff_with_weights_escapes_dates_and_tabs(separator, tmp_path):
+    text = r"""@relation 'a rig'
+        @attribute	'it\'s'	integer % whole, mostly
+        @attribute when date 'yyyy-MM-dd'
+        @attribute kind{ 'O\'Neil', "5%", größe }
+        @data
+        1.5|2024-01-31|'O\'Neil'|{2}
+
+        ?|?|"5%" % checked
+        3|2024-02-01|größe|{0.5}"""
+    table = as_table(written(tmp_path, text.replace("|", separator), "a.arff"))
+    assert {column.name: column.labels for column in table.columns} == {
+        "it's": ["1.5", "", "3"],
+        "when": ["2024-01-31", "", "2024-02-01"],
+        "kind": ["O'Neil", "5%", "größe"],
+    }
+    assert table.rows.tolist() == [6, 8, 9] and "weights" in table.notices[0]
+
+
+def test_sparse_arff(tmp_path):
+    text = "@attribute x real\n@attribute y {no,yes}\n@data\n{0 2.5}\n{1 yes}, {3}\n"
+    x, y = as_table(written(tmp_path, text, "a.arff")).columns
+    assert (x.labels, y.labels) == (["2.5", "0"], ["no", "yes"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "row", "line"),
+    [("real", "1,2", 3), ("real", "one", 3), ("{a}", "b", 3), ("{" + "a," * 60 + "b c}", "a", 1)],
+)
+def test_flawed_arff_is_refused_with_its_line(kind, row, line, tmp_path):
+    with pytest.raises(InputError, match=f"Line {line} of"):
+        as_table(written(tmp_path, f"@attribute x {kind}\n@data\n{row}\n", "a.arff"))
 
 
 def save_xls(path):
@@ -182,6 +237,42 @@ def test_mat_files(variables, names, tmp_path):
     assert ("3 variables (rate, note, gains)" in said) == ("rate" in variables)
 
 
+@pytest.mark.parametrize("rows", [8, 60])
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_spectra_have_as_many_rows_as_their_target(rows, is_turned, tmp_path):
+    X, y = np.random.default_rng(0).normal(size=(rows, 401)), np.arange(rows) / 7
+    savemat(tmp_path / "a.mat", {"X": X.T if is_turned else X, "y": y})
+    savemat(tmp_path / "b.mat", {"X": X.T if is_turned else X, "y": y, "nm": np.arange(401)})
+    for table in (as_table(tmp_path / "a.mat"), as_table(tmp_path / "b.mat", expected=["y"])):
+        values = np.transpose([column.numbers for column in table.columns])
+        np.testing.assert_array_equal(values, np.column_stack([X, y]))
+        assert ("each column of 'X' as a row" in "".join(table.notices)) == is_turned
+
+
+def save_in_a_workbook(texts, path):
+    pd.DataFrame({"x": texts}).to_excel(path, engine="xlsxwriter")
+
+
+PACKERS = {
+    "a.parquet": lambda texts, path: pd.DataFrame({"x": texts}).to_parquet(path),
+    "b.parquet": lambda texts, path: pd.DataFrame({"x": pd.Categorical(texts)}).to_parquet(path),
+    "a.mat": lambda texts, path: savemat(path, {"s": {"x": texts}}, do_compression=True),
+    "a.csv.gz": lambda texts, path: pd.DataFrame({"x": texts}).to_csv(path),
+    "a.xlsx": save_in_a_workbook,
+}
+
+
+@pytest.mark.parametrize("name", PACKERS)
+def test_a_small_file_may_not_unpack_past_the_limit(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("era_lab.data.limits.MAX_BYTES", 200_000)
+    PACKERS[name](["a" * 1000] * 150, path := tmp_path / name)
+    assert len(as_table(path)) == 150
+    PACKERS[name](["a" * 1000] * 300, path)
+    assert path.stat().st_size < 20_000
+    with pytest.raises(InputError, match=r"limit is 0\.2 MB, unpacked"):
+        as_table(path)
+
+
 def test_a_mat_file_saved_as_text(tmp_path):
     np.savetxt(tmp_path / "a.mat", VALUES, "%16.7e")
     assert_reads(tmp_path / "a.mat", ["column1", "column2", "column3"])
@@ -221,3 +312,24 @@ def test_the_shared_awkward_files(name):
     assert (len(problem.table), len(problem.inputs), problem.categorical) == (40, 2, set())
     assert problem.targets[0].name.lower() == ("column3" if "station" in name else "flux")
     assert problem.targets[0].numbers[[0, -1]].tolist() == [16.462, 12.226]
+
+
+@pytest.mark.skipif("ERA_LAB_DATA" not in os.environ, reason="ERA_LAB_DATA is not set")
+def test_the_shared_awkward_logs():
+    def read(name, rows, names):
+        table = as_table(Path(os.environ["ERA_LAB_DATA"], "awkward", name))
+        assert (len(table), ",".join(table.names)) == (rows, names)
+        return table
+
+    read("scope_settings_under_header.csv", 72, "Channel,CH 1,CH 2")
+    read("scope_longer_header.csv", 72, "X,CH1,CH2")
+    read("comment_among_rows.txt", 72, "time,heater,temp,volts,amps")
+    assert "only MATLAB" in read("vectors_beside_object.mat", 20, "u,y").notices[0]
+    assert read("trailing_minus.csv", 120, "time,valve,level").column(2).numbers[0] == -0.316
+    heater = read("windows_nan.csv", 72, "time,heater,temp").column(2)
+    assert np.isnan(heater.numbers[4]) and not len(heater.unreadable)
+    for name, label in {"label_no_break_space": "site", "accent_forms": "material"}.items():
+        table = as_table(Path(os.environ["ERA_LAB_DATA"], "awkward", f"{name}.csv"))
+        assert len(spellings(table.column(label).labels)) == 3
+    with pytest.raises(InputError, match="save it again"):
+        read("zip_times_differ.xlsx", 12, "x,y")

@@ -101,6 +101,54 @@ def test_frames_and_dicts():
     assert_is_the_sample(as_table(frame.to_dict("list")))
 
 
+def test_a_missing_category_of_arrow_s_is_missing():
+    pa = pytest.importorskip("pyarrow")
+    kinds = pa.array(["red", None, "blue"]).dictionary_encode()
+    for data in (pa.table({"kind": kinds}), pa.chunked_array([kinds]), kinds):
+        assert as_table(data).columns[0].labels == ["red", "", "blue"]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "Float32", "float64"])
+def test_a_code_is_found_in_any_precision(dtype):
+    frame = pd.DataFrame({"x": np.float32([1, -999.9, 3, -999])}).astype(dtype)
+    problem = pose(frame, np.arange(4) / 3, TableOptions(missing=-999.9))
+    np.testing.assert_array_equal(problem.others["x"].numbers, [1, np.nan, 3, -999])
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv"])
+def test_times_are_seconds_and_a_running_clock_is_no_input(name, tmp_path):
+    seconds = np.random.default_rng(0).integers(60, 4000, (60, 2)).tolist()
+    clock = [[80_000 + 600 * i, *row] for i, row in enumerate(seconds)]
+    rows = [[(datetime(2024, 1, 1) + timedelta(0, s)).time() for s in row] for row in clock]
+    problem = pose(saved([["at", "soak", "lap"], *rows], tmp_path / name), None, TableOptions())
+    assert (problem.inputs, problem.categorical, problem.classes) == (["soak"], set(), None)
+    columns = [problem.others["soak"].numbers, problem.targets[0].numbers]
+    assert np.transpose(columns).tolist() == seconds
+
+
+def test_a_target_of_times_with_no_unit_is_refused(file):
+    path = file("x,lap\n" + "".join(f"{i},12:{i:02}\n" for i in range(59)))
+    with pytest.raises(InputError, match=r"Row 2.*hours or with minutes"):
+        pose(path, None, TableOptions())
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("温度", "shift_jis"), ("Расход", "cp1251")])
+def test_other_code_pages_are_read_on_request_and_never_garbled_in_silence(name, encoding, file):
+    path = file(CLEAN.replace("größe", name).encode(encoding))
+    table = read_table(path, encoding=encoding)
+    assert (table.names[0], table.notices) == (name, ())
+    assert "option 'encoding'" in read_table(path).notices[0]
+
+
+def test_no_bad_byte_is_replaced(file):
+    content = CLEAN.encode().replace(b"blue", b"bl\xfcue", 1)
+    assert "not UTF-8" in read_table(file(content)).notices[0]
+    with pytest.raises(InputError, match=r"Line 3 .* not text in utf-8"):
+        read_table(file(content), encoding="utf-8")
+    with pytest.raises(InputError, match="'zlib' is no encoding"):
+        read_table(file(content), encoding="zlib")
+
+
 def test_without_a_header_no_row_is_lost(file):
     table = read_table(file(CLEAN.partition("\n")[2]))
     assert (len(table), table.has_header) == (4, False)
@@ -130,7 +178,14 @@ def test_npy_files_hold_no_code(tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "value"),
-    [("1,234.5", 1234.5), ("$1 200", 1200), ("12.5%", 0.125), ("(3)", -3), ("1.5D+02", 150)],
+    {
+        "1,234.5": 1234.5,
+        "$1 200": 1200,
+        "12.5%": 0.125,
+        "(3)": -3,
+        "3-": -3,
+        "1.5D+02": 150,
+    }.items(),
 )
 def test_numbers_as_people_write_them(cell, value):
     assert parse_number(cell, ".") == value

@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -77,3 +79,13 @@ def test_a_summary_is_added_to_markdown_alone(cli, write):
         path = write(name, "a,b\n")
         assert cli(f"run --task xor --runs 2 --markdown {name}").status == status
         assert path.read_text().startswith("a,b\n## era-lab") == (status == 0)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("command", ["--version", "--help", "schema"])
+def test_a_full_disk_on_standard_output_is_explained(command):
+    with Path("/dev/full").open("w") as full:
+        arguments = [sys.executable, "-m", "era_lab", command]
+        done = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
+    message = "era-lab: The output cannot be written: No space left on device.\n"
+    assert (done.returncode, done.stderr) == (1, message)

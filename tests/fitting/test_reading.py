@@ -143,8 +143,8 @@ def test_python_warns_of_lost_rows_and_columns(tmp_path):
     path.write_text("Trial 7\n" + path.read_text())
     with pytest.warns(DataWarning) as caught:
         model = era_lab.fit(path, **QUICK)
-    assert [str(warning.message)[:13] for warning in caught] == ["Row 1 is not ", "Left out 'id'"]
-    with pytest.warns(DataWarning, match="Row 1 is not data"):
+    assert [str(warning.message)[:13] for warning in caught] == ["Passed over w", "Left out 'id'"]
+    with pytest.warns(DataWarning, match="not data: row 1"):
         assert len(model.predict(path)) == 60
 
 

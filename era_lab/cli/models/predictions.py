@@ -67,7 +67,7 @@ def _is_workbook(output: Path | None) -> bool:
 def _typed(column: Column, is_text: bool) -> list[Cell]:
     """A text file's measurements become numbers. Other sources have typed their own cells."""
     cells: list[Cell] = column.cells.tolist()
-    if is_text and not column.declared and not CODE.search(column.written):
+    if is_text and not (column.declared or column.holds_clocks or CODE.search(column.written)):
         numbers = column.lacking(()).numbers.tolist()
         return [c if math.isnan(n) else n for c, n in zip(cells, numbers, strict=True)]
     return cells

@@ -9,8 +9,13 @@ from typing import Literal, NamedTuple, TypeVar
 
 from era_lab.data.cells import NO_NUMBER, PLAIN, Cell, is_number, label_of, value_of
 
-SAMPLE_ROWS, LAST_ROWS, SAMPLE_CELLS = 150, 50, 50
-TYPICAL_ROWS = 10
+# A file is judged by a sample, so that a large one is read as quickly as it is split.
+SAMPLE_ROWS = 150  # from all along it
+LAST_ROWS = 50  # and its end whole, since a table may follow a long preamble
+SAMPLE_CELLS = 50  # from the start of a row
+TYPICAL_ROWS = 10  # the last of a table, which show what its columns hold
+LEAST_WORTH = 0.1  # of a row with no number, so that a table of labels counts too
+UNIT_SIGNS = "([°%$€£"  # a word that starts with one is a unit
 
 T = TypeVar("T")
 
@@ -36,12 +41,12 @@ def sort_of(cell: Cell) -> Literal["number", "blank", "word"]:
 def worth(sorts: Sequence[str]) -> float:
     """Say how much data a row holds. Numbers among many words are more often prose or settings."""
     numbers = sorts.count("number")
-    return 0.1 + numbers**2 / max(numbers + sorts.count("word"), 1)
+    return LEAST_WORTH + numbers**2 / max(numbers + sorts.count("word"), 1)
 
 
 def sample_of(items: list[T]) -> list[T]:
-    """Pick from all along a list, and take its end whole: a table may follow a long preamble."""
-    return items[: -LAST_ROWS : len(items) // SAMPLE_ROWS + 1] + items[-LAST_ROWS:]
+    stride = len(items) // SAMPLE_ROWS + 1
+    return items[:-LAST_ROWS:stride] + items[-LAST_ROWS:]
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,17 @@ class Shape:
     @classmethod
     def of(cls, rows: list[Row]) -> "Shape":
         """Return the shape that holds the most values."""
-        sample, groups = sample_of([r for r in rows if not r.is_comment] or rows), defaultdict(list)
+        sample = sample_of([row for row in rows if not row.is_comment] or rows)
+        groups = defaultdict(list)  # by width, from the last row up
         for row in reversed(sample):
-            cells = row.cells[:SAMPLE_CELLS] + row.cells[SAMPLE_CELLS:][-1:]
+            cells = row.cells[:SAMPLE_CELLS] + row.cells[SAMPLE_CELLS:][-1:]  # and the last
             groups[len(row.cells)].append(list(map(sort_of, cells)))
+        # A line of prose is a row of one cell, so that width counts half.
         width = max(groups, key=lambda w: sum(map(worth, groups[w])) * min(w, 2))
         # The last rows with numbers are typical, whatever lies above the data or below them.
         bearing = [i for i, sorts in enumerate(groups[width]) if "number" in sorts] or [0]
-        typical = groups[width][bearing[0] : bearing[min(len(bearing) // 2, TYPICAL_ROWS)] + 1]
+        last = bearing[min(len(bearing) // 2, TYPICAL_ROWS)]
+        typical = groups[width][bearing[0] : last + 1]
         counts = map(Counter, zip(*typical, strict=True))
         places = [i for i, count in enumerate(counts) if count["number"] > count["word"]]
         shape = cls(width, [width - 1 if place == SAMPLE_CELLS else place for place in places])
@@ -87,7 +95,7 @@ class Shape:
         if self.has_numbers(row) or not (words := self.words(row)):
             return True
         is_remark = self.width > 1 and row.cells.count("") == self.width - 1
-        return len(words) == 1 and not is_remark and words[0][0] not in "([°%$€£"
+        return len(words) == 1 and not is_remark and words[0][0] not in UNIT_SIGNS
 
     def is_heading(self, row: Row) -> bool:
         words = self.words(row)
@@ -103,6 +111,8 @@ def runs(rows: list[Row], shape: Shape) -> Iterator[tuple[int, int]]:
 
     def is_break(last: int, following: int) -> bool:
         """Words set apart end a run, and so does a heading, unless it only repeats the header."""
+        if rows[following].number == rows[last].number + 1:
+            return False
         between = [row for row in rows[last + 1 : following] if not row.is_comment]
         has_gap = rows[following].number - rows[last].number > following - last
         if any(shape.is_heading(r) and (has_gap or unlike[tuple(r.cells)] == 1) for r in between):
@@ -115,9 +125,7 @@ def runs(rows: list[Row], shape: Shape) -> Iterator[tuple[int, int]]:
 
     start = like[0]
     for last, following in pairwise([*like, len(rows)]):
-        if following < len(rows) and (
-            rows[following].number == rows[last].number + 1 or not is_break(last, following)
-        ):
+        if following < len(rows) and not is_break(last, following):
             continue
         end = last + 1
         while end < following and _is_flawed_data(rows[end], rows[end - 1], shape):

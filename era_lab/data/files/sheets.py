@@ -11,7 +11,7 @@ from era_lab.data.notices import Loss
 from era_lab.errors import InputError
 
 
-def workbook_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
+def sheet_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
     """Return the rows of the named sheet, or else of the first visible one with numbers."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -26,23 +26,36 @@ def workbook_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
         if sheet is not None and sheet not in titles:
             raise InputError(f"{path} has no sheet '{sheet}'. It has: {', '.join(titles)}.")
         visible = [page.name for page in pages if page.visible == SheetVisibleEnum.Visible]
-        rows, read = list[Row](), ""
-        for title in visible if sheet is None else [sheet]:
-            found = _rows(book.get_sheet_by_name(title, load_merged_cells=False), path)
-            if any(sort_of(cell) == "number" for row in found for cell in row.cells):
-                rows, read = found, title
-                break
-            if len(found) > len(rows):  # which may be only a page of notes
-                rows, read = found, title
+        rows, place = _first_with_numbers(book, visible if sheet is None else [sheet], path)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a readable {path.suffix[1:]} workbook: {error}") from None
-    notice = Loss(f"Read the sheet '{read}'; the option 'sheet' chooses another.")
-    return rows, [notice] * (sheet is None and len(visible) > 1)
+        raise InputError(
+            f"{path} is not a readable {path.suffix[1:]} workbook ({error}). "
+            "Open it in a spreadsheet program, and save it again."
+        ) from None
+    if sheet is not None or len(visible) < 2:
+        return rows, []
+    return rows, [Loss(f"Read sheet {place} of {len(visible)}; the option 'sheet' names another.")]
+
+
+def _first_with_numbers(book: Any, titles: list[str], path: Path) -> tuple[list[Row], int]:
+    """Return that sheet's rows and its place from 1. If none has numbers, the longest serves."""
+    longest: tuple[list[Row], int] = [], 1
+    for place, title in enumerate(titles, 1):
+        rows = _rows(book.get_sheet_by_name(title, load_merged_cells=False), path)
+        if any(sort_of(cell) == "number" for row in rows for cell in row.cells):
+            return rows, place
+        if len(rows) > len(longest[0]):
+            longest = rows, place
+    return longest
 
 
 def _rows(page: Any, path: Path) -> list[Row]:
     if page.start is None:
         return []
     check_cells(page.height * page.width, page.width, path)
-    numbered = enumerate(page.to_python(), page.start[0] + 1)
-    return [Row(number, list(map(as_cell, cells))) for number, cells in numbered]
+    rows, size = [], 0
+    for number, cells in enumerate(page.to_python(), page.start[0] + 1):
+        size += sum(len(cell) for cell in cells if isinstance(cell, str))
+        check_size(size, path)  # the archive holds a repeated text only once
+        rows.append(Row(number, list(map(as_cell, cells))))
+    return rows
