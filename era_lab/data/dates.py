@@ -9,10 +9,10 @@ from era_lab.data.cells import label_of
 from era_lab.data.columns import Column
 
 SAMPLE = 200
-_DAY, _YEAR, _GAP = r"[0-3]?\d(st|nd|rd|th)?", r"(19|2\d)?\d\d", r"[-/., ]{1,2}"
+_DAY, _YEAR, _GAP = r"[0-3]?\d(st|nd|rd|th)?", r"(1[6-9]|2\d)?\d\d", r"[-/., ]{1,2}"
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}"
 _FORMS = (
-    rf"(19|2\d)\d\d{_GAP}([01]?\d|{_MONTH}){_GAP}{_DAY}",
+    rf"(1[6-9]|2\d)\d\d{_GAP}([01]?\d|{_MONTH}){_GAP}{_DAY}",
     rf"{_DAY}{_GAP}{_DAY}{_GAP}{_YEAR}",
     rf"{_DAY}({_GAP})?{_MONTH}({_GAP})?{_YEAR}",
     rf"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}",
@@ -21,7 +21,7 @@ WRITTEN = re.compile(
     rf"([a-z]{{2,7}}(day|\.)?,? )?({'|'.join(_FORMS)})((T|,? )\d\d?:\d\d.*)?", re.IGNORECASE
 )
 PERIOD = re.compile(  # a month, a quarter or a week
-    rf"(19|2\d)\d\d([-/m][01]?\d|[- ]?(q[1-4]|w\d\d?|{_MONTH})|-\d\d-\d\d/\d{{4}}-\d\d-\d\d)"
+    rf"(1[6-9]|2\d)\d\d([-/m][01]?\d|[- ]?(q[1-4]|w\d\d?|{_MONTH})|-\d\d-\d\d/\d{{4}}-\d\d-\d\d)"
     rf"|({_MONTH}|q[1-4]){_GAP}{_YEAR}|[01]?\d[-/](19|2\d)\d\d|(19|20)\d\d(0[1-9]|1[0-2])"
     rf"|[1-4]q{_YEAR}|\d\d-{_MONTH}",
     re.IGNORECASE,

@@ -80,7 +80,9 @@ def find_spacing(
 
 
 def describe_fault(table: Table, column: Column, spacing: Spacing) -> str:
-    place = spacing.faults[0]
+    """Rows out of order come first, since they make the other steps look uneven."""
+    backward = np.flatnonzero(spacing.steps <= 0)
+    place = backward[0] if len(backward) else spacing.faults[0]
     row, step, calendar = spacing.rows[place], spacing.steps[place], spacing.calendar
     cell = table.quote(column, row)
     if np.isnan(step):

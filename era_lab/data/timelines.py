@@ -102,7 +102,9 @@ def read_timeline(
     if time:
         raise InputError(describe_fault(table, column, spacing))
     row = table.rows[spacing.rows[spacing.faults[0]]]
-    uneven = Loss(f"'{column.name}' is uneven at row {row}, but each row was taken as one sample.")
+    uneven = Loss(
+        f"'{column.name}' is uneven or out of order at row {row}. Each row is one sample."
+    )
     if np.mean(spacing.steps < 0) > MOST_TURNS or not (turned := _turned(spacing, column)):
         return replace(untimed, notices=(uneven,))
     order = np.lexsort((-np.arange(len(table)), records))

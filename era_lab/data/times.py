@@ -10,7 +10,7 @@ import numpy as np
 
 from era_lab.core.arrays import Indices, Vector
 from era_lab.data.calendars import DAY, HOUR, MINUTE
-from era_lab.data.cells import NO_NUMBER
+from era_lab.data.cells import NO_NUMBER, label_of
 from era_lab.data.columns import Column
 from era_lab.data.dates import SERIAL_DAYS, SERIAL_NAME
 from era_lab.data.decimals import settle_decimals
@@ -20,6 +20,7 @@ from era_lab.errors import InputError
 SERIAL_1970 = 25_569  # the spreadsheets' number for 1 January 1970
 START_OF_2030 = datetime(2030, 1, 1, tzinfo=UTC).timestamp()
 CENTURY = 36_525 * DAY
+UNIX_SECONDS = (3e8, 4e9)  # 1979 to 2096
 CLEARLY = 2  # a reading loses to one that is this many times as orderly, or as compact
 # As `_plain` spells a date. A month that had a name begins with m, and a week with w.
 FORMS = (
@@ -47,7 +48,9 @@ CLOCK = re.compile(
     r" ?((?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?$)?"
 )
 COMPACT = re.compile(r"((?:1[6-9]|2[01])\d\d)\.?(\d\d)(\d\d)?t?(\d\d)?(\d\d)?(\d\d)?")
-PERIOD = re.compile(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$")  # a week, as pandas writes it
+QUARTER = re.compile(r"((?:1[6-9]|2[01])\d\d)[. ]?([1-4])")  # with no Q, so only a guess
+HOUR_NAME = re.compile(r"hours?|hr|h", re.IGNORECASE)
+WEEK = re.compile(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$")  # as pandas writes it
 AMBIGUOUS = (
     "which can be read in more than one way, as with the day or the month first, and the other "
     "rows do not settle it. Write the dates as year-month-day, such as 2024-03-31"
@@ -70,18 +73,27 @@ def time_column(table: Table, names: Sequence[str]) -> Column:
     """Join the columns that together give the time, such as a date and a time of day."""
     if len(names) == 1:
         return settle_decimals(table, {names[0]: None}).column(names[0])
-    parts = zip(*(table.column(name).labels for name in names), strict=True)
+    parts = zip(*(_part_labels(table.column(name)) for name in names), strict=True)
     cells = [" ".join(labels) if all(labels) else "" for labels in parts]
     return Column(",".join(names), np.array(cells, object), decimal=".")
 
 
+def _part_labels(column: Column) -> list[str]:
+    if HOUR_NAME.fullmatch(column.name):
+        return [f"{label}:00" if label.isdecimal() else label for label in column.labels]
+    return column.labels
+
+
 def readings_of_time(table: Table, column: Column, needed: Indices) -> list[Reading]:
     """Return the readings that give every needed row an instant, the likeliest first."""
-    readings = _numeric(column) if np.isfinite(column.numbers[needed]).all() else []
+    is_numeric = np.isfinite(column.numbers[needed]).all() and not column.holds_clocks
+    readings = _numeric(column) if is_numeric else []
     if not readings:
         readings = list(_written(column.labels, needed))
     elif all(COMPACT.fullmatch(_spelt(number)) for number in column.numbers[needed]):
         readings += _written(list(map(_spelt, column.numbers)), needed)
+    if all(QUARTER.fullmatch(label_of(column.cells.item(row))) for row in needed):
+        readings += _written([QUARTER.sub(r"\1 q\2", label) for label in column.labels], needed)
     if whole := [r for r in readings if np.isfinite(r.local[needed]).all()]:
         return whole
     unread = [np.isnan(local[needed]) for local in (column.numbers, *(r.local for r in readings))]
@@ -123,12 +135,18 @@ def _spelt(number: float) -> str:
 
 
 def _numeric(column: Column) -> list[Reading]:
-    """Numbers may also be a spreadsheet's days, and likely are if the column's name says so."""
-    numbers, (first, last) = column.numbers, SERIAL_DAYS
-    if ((numbers < first) | (numbers > last)).any():
-        return [Reading(numbers)]
-    plain, serial = Reading(numbers), Reading(((numbers - SERIAL_1970) * DAY).round(3), "serial")
+    """Numbers may also be Unix times, or a spreadsheet's days, as the column's name may say."""
+    numbers, plain = column.numbers, Reading(column.numbers)
+    if _lie_within(numbers, *UNIX_SECONDS):
+        return [plain, Reading(numbers, "unix")]
+    if not _lie_within(numbers, *SERIAL_DAYS):
+        return [plain]
+    serial = Reading(((numbers - SERIAL_1970) * DAY).round(3), "serial")
     return [serial, plain] if SERIAL_NAME.fullmatch(column.name) else [plain, serial]
+
+
+def _lie_within(numbers: Vector, low: float, high: float) -> bool:
+    return not ((numbers < low) | (numbers > high)).any()
 
 
 def _written(labels: list[str], needed: Indices) -> Iterator[Reading]:
@@ -194,7 +212,7 @@ def _plain(date: str) -> str:
     """Spell a date as numbers with single spaces, without its weekday and other words."""
     if compact := COMPACT.fullmatch(date):
         return " ".join(filter(None, compact.groups()))
-    date = PERIOD.sub(r"\1", date)
+    date = WEEK.sub(r"\1", date)
     date = re.sub(r"(?<![a-z])q ?([1-4])(?!\d)", _first_month, date)
     date = re.sub(r"^([1-4])q", _first_month, date)
     words = []

@@ -47,6 +47,8 @@ CASES = [
     ("MS", lambda dates: pd.Series(dates.year * 100 + dates.month), "1 month"),
     ("ME", pd.Series, "1 month"),
     ("ME", written("%d-%b-%y"), "1 month"),
+    ("QS", lambda dates: pd.Series(dates.year + dates.quarter / 10), "3 months"),
+    ("B", lambda dates: pd.Series(dates.as_unit("s").asi8), "1 working day"),
     ("QS", periods("Q"), "3 months"),
     ("QE", pd.Series, "3 months"),
     ("YS", pd.Series, "12 months"),
@@ -112,6 +114,12 @@ def test_a_date_and_a_time_of_day_are_joined_and_either_passes_midnight():
         for is_named in (True, False):
             found = timeline(columns, is_named=is_named)
             assert (found.rows.tolist(), found.calendar.interval) == (list(range(72)), 3600)
+    assert timeline({"Date": day, "Hour": dates.hour + 1}).rows.tolist() == list(range(72))
+
+
+def test_shuffled_rows_are_refused_as_such():
+    with pytest.raises(InputError, match="Sort the rows"):
+        timeline(np.random.default_rng(0).permutation(ROWS))
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "Europe/London", "America/Chicago"])
