@@ -85,7 +85,7 @@ def fit_model(
         related, every_row = relations(problem), np.arange(len(problem.table))
         splitter = Splitter(related.certain, problem.strata, settings.seed)
         training, held = splitter.split(every_row, _holdout(settings, related, every_row))
-        prepared = prepare(problem, every_row if settings.refit else training)
+        prepared = prepare(problem, every_row if settings.refit else training).for_a_model()
         learner = Learner(prepared, splitter, settings, trainer)
         with trainer.catching_interrupts():
             mix = learner.learn(training, every_row=settings.holdout is None and not len(held))
@@ -103,7 +103,7 @@ def fit_model(
             fitted = Judged(learner.prepared, learnt, model.outputs(learner.features[learnt]))
             model.summaries = summarise(model, _evidence(learner, learnt))
             model._report = _report(learner, mix, exam, fitted)
-            model.training = model._report.summary()
+            model.training = model._report.stored()
     return model
 
 
@@ -186,8 +186,8 @@ def _treatments(learner: Learner) -> Iterator[str]:
             yield f"Fitted the logarithm of '{target.name}', since its errors grow with its size."
     for slip in learner.suspects.values():
         yield Loss(
-            f"Left out row {slip.row} as a slip: its '{slip.target}' is {slip.value:.6g}, "
-            f"where the other rows suggest about {slip.expected:.3g}."
+            f"Left out row {slip.row} as a slip: its '{slip.target}' is far from what the other "
+            f"rows suggest, which is about {slip.expected:.3g}."
         )
 
 

@@ -82,7 +82,8 @@ class FittedModel(TableModel):
     def predict(self, X: Any) -> np.ndarray:
         """Return a value or a class for each row of X, or a row of values for several targets.
 
-        X is a data frame, an array, a dict of columns or the path of a file.
+        X is a data frame, an array, a dict of columns or the path of a file. A prediction that
+        overflows is NaN, or None for a class, with a warning.
         """
         return self._assess(X).predictions()
 
@@ -119,7 +120,7 @@ class FittedModel(TableModel):
     def importance(self, target: Any = None) -> dict[str, float]:
         """Return each input's share of the variation in the prediction, the largest first.
 
-        Several targets count equally, unless `target` names one.
+        Several targets count equally, and classes together, unless `target` names one.
         """
         return input_shares(self, target)
 
@@ -195,7 +196,10 @@ class FittedModel(TableModel):
     def _assess(self, X: Any) -> Assessment:
         """Public methods call this directly, so that a warning points at their caller."""
         table = self._table(X, stacklevel=4)
-        return Assessment(self, table, self._match(table, self.inputs))
+        assessment = Assessment(self, table, self._match(table, self.inputs))
+        if not isinstance(X, Table):
+            warn_of_losses(assessment.notices, stacklevel=3)
+        return assessment
 
 
 def load(path: str | os.PathLike[str]) -> FittedModel | DynamicModel:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix
+from era_lab.data.cells import label_of
 from era_lab.data.columns import Column
 from era_lab.data.kinds import spelling_notices
 from era_lab.data.notices import Loss, listed
 from era_lab.errors import InputError
+from era_lab.fitting.coarsening import coarse, coarse_scale
 from era_lab.fitting.encoding import Category, Classes, Feature, Number, encode, root_mean_square
 from era_lab.fitting.problem import Problem, spellings
 
@@ -50,8 +52,42 @@ class Prepared:
             if is_log:
                 logs = np.log(column.numbers[rows])
                 target.log, target.centre, target.scale = True, logs.mean(), logs.std() or 1.0
-            targets.append(target)
+            targets.append(_coarsened(target, column.take(rows)))
         return replace(self, targets=targets)
+
+    def for_a_model(self) -> "Prepared":
+        """Return this as a model keeps it. A lab's task has no file, and keeps the exact one."""
+        inputs = list(self.inputs)
+        for place, part in enumerate(inputs):
+            if isinstance(part, Number):
+                column = self.problem.others[part.name].take(self.rows)
+                is_mark = part.low == part.high and part.flags == ["missing"]
+                inputs[place] = _mark(part, column) if is_mark else _coarsened(part, column)
+        prepared = replace(self, inputs=inputs)
+        if self.problem.classes is not None:
+            return prepared
+        return prepared.rescaled(self.rows, [False] * len(self.targets))
+
+
+def _coarsened(part: Number, column: Column) -> Number:
+    """Round the mean and the deviation, by far less than their standard errors.
+
+    With the range, the exact ones would give away a column of three or four values.
+    """
+    low, high = np.log([part.low, part.high]) if part.log else (part.low, part.high)
+    if not (span := high - low) > ROUNDING * abs(part.centre) + 1e-300:
+        return part
+    error = np.isfinite(column.values).sum() ** -0.5  # of the mean, in deviations
+    centre = low + span * coarse((part.centre - low) / span, error * part.scale / span)
+    scale = span * coarse_scale(part.scale / span, error)
+    return part.model_copy(update={"centre": float(centre), "scale": float(scale)})
+
+
+def _mark(part: Number, column: Column) -> Category:
+    """One number or a blank is a choice between two, like "yes" or a blank."""
+    blank = float(np.isnan(column.values).mean())
+    labels, shares = ["", label_of(part.low)], [blank, 1 - blank]
+    return Category(**_reading(column), categories=labels, shares=shares, by_value=True)
 
 
 def prepare(problem: Problem, rows: Indices) -> Prepared:
@@ -98,16 +134,19 @@ def _number(column: Column, notices: list[str]) -> tuple[Number, bool]:
     part = Number(**_reading(column), centre=centre, scale=scale, low=low, high=high)
     if len(measured) == len(x):
         return part, varies
+    is_mark = not varies and not np.isinf(x).any()
     for flag, rows, what, filling in (
-        ("missing", np.isnan(x), "missing", f"its mean, {centre:.6g}"),
+        ("missing", np.isnan(x), "missing", "its mean"),
         ("below", x == -np.inf, "below a limit", f"its lowest value, {low:.6g}"),
         ("above", x == np.inf, "above a limit", f"its highest value, {high:.6g}"),
     ):
         if rows.any():
             setattr(part, f"flags_{flag}", True)
+            treatment = f"filled with {filling}, and flagged"
+            if is_mark:
+                treatment = "it has only one value, so a blank counts as the other choice"
             notices.append(
-                f"'{column.name}' is {what} in {rows.sum():,} of {len(x):,} rows: "
-                f"filled with {filling}, and flagged."
+                f"'{column.name}' is {what} in {rows.sum():,} of {len(x):,} rows: {treatment}."
             )
     if not varies:  # a mark or a blank, and the flag tells which
         part.scale = abs(centre) or 1.0

@@ -1,7 +1,7 @@
 """What a fit tells its user, as plain data. The command line and the interface only draw it."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -60,7 +60,7 @@ class Suspect:
 
     row: int
     target: str
-    value: float
+    value: float | None  # a model file does not keep it
     expected: float
 
 
@@ -163,6 +163,14 @@ class Report:
         if self.confusion is not None:
             summary |= {"classes": self.classes, "confusion": self.confusion.tolist()}
         return summary
+
+    def stored(self) -> dict[str, Any]:
+        """Return the summary for a model file, which names the slips without quoting them."""
+        suspects = [
+            asdict(replace(slip, value=None, expected=float(f"{slip.expected:.3g}")))
+            for slip in self.suspects
+        ]
+        return self.summary() | {"suspects": suspects}
 
     def __str__(self) -> str:
         table = self.table()

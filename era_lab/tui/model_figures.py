@@ -9,6 +9,7 @@ from era_lab.core.arrays import Vector
 from era_lab.fitting.insight.answers import LEVEL
 from era_lab.fitting.insight.curves import Curve, grid, options, trace
 from era_lab.fitting.insight.profile import Profile
+from era_lab.fitting.insight.wording import BLANK
 from era_lab.fitting.model import FittedModel
 from era_lab.fitting.report import Report
 from era_lab.tui.charts import MUTED, TEXT, Chart, Figure, Note, Series
@@ -95,5 +96,5 @@ def _heights(curve: Curve) -> list[Vector]:
 
 def _name(value: object) -> str:
     """An axis has one cell for each character, so wide ones cannot be placed."""
-    text = value if isinstance(value, str) else f"{value:g}"
+    text = (value or BLANK) if isinstance(value, str) else f"{value:g}"
     return "".join(c if c.isprintable() and cell_len(c) == 1 else "?" for c in text[:8])

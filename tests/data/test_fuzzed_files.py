@@ -93,8 +93,11 @@ def use_model(path):
     for form in ("python", "c", "matlab", "equation"):
         assert export(model, form)
     for rows in ({"x": [2.0, None], "metal": ["tin", "gold"]}, [[2.0, 4, 0], [9.0, 5, 0]]):
-        assert len(model.predict(rows)) == len(model.doubts(rows)) == 2
-        assert np.isfinite((model.predict_proba if model.classes else model.predict)(rows)).all()
+        assessed = model.assess(model.read(rows))
+        assert len(assessed.predictions()) == len(assessed.doubts()) == 2
+        values = assessed.probabilities() if model.classes else assessed.predictions()
+        for row, doubts in zip(values, assessed.doubts(), strict=True):
+            assert np.isfinite(row).all() or "the prediction overflows" in doubts
 
 
 @pytest.mark.parametrize("stored", [REGRESSOR, CLASSIFIER])
@@ -103,11 +106,11 @@ def test_the_undamaged_models_work(stored, tmp_path):
     use_model(tmp_path / "model.json")
 
 
-def test_a_prediction_that_overflows_is_refused():
+def test_a_prediction_that_overflows_is_missing():
     member = {"layers": [4, 1], "activation": "tanh", "output": "linear", "weights": [9.0] * 5}
     model = FittedModel.model_validate(REGRESSOR | {"members": [member], "version": 2})
-    with pytest.raises(InputError, match="row 2 of X overflows"):
-        model.predict([[1.0, 4], [1e308, 4]])
+    with pytest.warns(era_lab.DataWarning, match="row 2 of X: the prediction overflows"):
+        assert np.isnan(model.predict([[1.0, 4], [1e308, 4]])).tolist() == [False, True]
 
 
 @many

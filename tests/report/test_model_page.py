@@ -44,12 +44,12 @@ def test_a_saved_model_writes_the_page_that_its_fit_wrote(cli):
     rmse = era_lab.load("m.json").report.scores[0].held_out["rmse"]
     assert f"typical error in y was {rmse:.3g}" in text
     assert f"depends most on {HOSTILE} (" in text and f"of {HOSTILE} changes with b" in text
-    assert re.search(r"Suspect rows.*\n\s*22\s+y\s+500\s", text, re.DOTALL)
+    assert re.search(r"Suspect rows.*\n\s*22\s+y\s", text, re.DOTALL)
     assert HOSTILE in drawn and "Residuals" in drawn
 
     stored = Path("m.json").read_text()
     numbers = np.array(re.findall(r"-?\d+\.\d+", stored), float)
-    assert np.isin(table.round(7), numbers.round(7)).sum() <= 7  # three ranges, and the slip
+    assert np.isin(table.round(7), numbers.round(7)).sum() <= 6  # three ranges
 
 
 def test_a_classifier_has_its_confusion_matrix_calibration_and_best_settings():

@@ -1,5 +1,6 @@
 """`era-lab predict`."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ from cyclopts import Parameter
 
 from era_lab.cli.models.predictions import Added, check_predictions, write_predictions
 from era_lab.cli.output import warn
+from era_lab.data.cells import Cell
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
 from era_lab.fitting.dynamics.model import DynamicModel
@@ -91,7 +93,15 @@ def _predicted(
     for word, values in (ends | {"predicted": assessed.predictions()}).items():
         columns = zip(fitted.targets, values.reshape(len(table), -1).T.tolist(), strict=True)
         added += [(f"{word}_{target.name}", column) for target, column in columns]
+    if assessed.is_unanswered.any():
+        added = [(name, list(map(_blank_if_missing, column))) for name, column in added]
     return notes, added
+
+
+def _blank_if_missing(answer: Cell | None) -> Cell:
+    if answer is None or (isinstance(answer, float) and math.isnan(answer)):
+        return ""
+    return answer
 
 
 def _simulated(

@@ -36,6 +36,19 @@ OPERATORS = {
     "maximum": "Max",
     "minimum": "Min",
 }
+ARITHMETIC = ("Add", "Sub", "Mul", "Div")
+
+
+def _passes_for_neutral(given: Any) -> bool:
+    """Tell a lone constant that is 0 or 1 only in single precision.
+
+    onnxruntime judges it so, and drops the operation. It leaves alone one that is spread to the
+    shape of the other operand.
+    """
+    if isinstance(given, str) or np.size(given) != 1:
+        return False
+    value = float(np.asarray(given).item())
+    return value not in (0, 1) and abs(value) < 2 and float(np.float32(value)) in (0, 1)
 
 
 class Graph:
@@ -46,6 +59,10 @@ class Graph:
     def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
         """Add a node and return its result's name. An input is such a name, or a constant."""
         names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        for place, given in enumerate(inputs):
+            if operator in ARITHMETIC and _passes_for_neutral(given):
+                shape = self.add("Shape", names[1 - place])
+                names[place] = self.add("Expand", names[place], shape)
         name = name or f"{operator.lower()}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [name], **attributes))
         return name

@@ -18,7 +18,7 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.fitting.encoding import Stored
 from era_lab.fitting.insight.answers import Answers, choose
 from era_lab.fitting.insight.numbers import rounded
-from era_lab.fitting.insight.points import as_features, random_points, spans
+from era_lab.fitting.insight.points import as_features, nearest_points, random_points, spans
 
 if TYPE_CHECKING:
     from era_lab.fitting.model import FittedModel
@@ -30,7 +30,7 @@ PAIRED = 6  # the leading inputs, among which interactions are sought
 
 
 class Effects(Stored):
-    """For one target, or for all the classes together."""
+    """For one target, for one class, or for all the classes together."""
 
     shares: list[pydantic.NonNegativeFloat]  # of each input
     pairs: list[tuple[pydantic.NonNegativeInt, pydantic.NonNegativeInt, pydantic.NonNegativeFloat]]
@@ -54,19 +54,34 @@ def _largest_first(shares: Iterable[tuple[T, float]]) -> dict[T, float]:
 
 
 def _effects(model: FittedModel, target: Any) -> list[Effects]:
-    """Without summaries, the inputs are taken to be spread evenly over their ranges."""
+    known = model.summaries
+    place = None if target is None else choose(model, target)
+    if place is not None and _has_many_classes(model):
+        by_class = known.class_effects if known else []
+        return [(by_class or _estimated(model)[1])[place]]
+    effects = known.effects if known else _estimated(model)[0]
+    return effects if place is None or model.classes else [effects[place]]
+
+
+def _has_many_classes(model: FittedModel) -> bool:
+    """Of two classes, each changes just as much as the other."""
+    return model.classes is not None and model.classes.outputs > 1
+
+
+def _estimated(model: FittedModel) -> tuple[list[Effects], list[Effects]]:
+    """For an older file: from points where its rows lay, or else spread evenly over the ranges."""
+    inputs, generator = model.inputs, np.random.default_rng(0)
+    features = as_features(inputs, random_points(inputs, MOST_ROWS, generator))
     if model.summaries is not None:
-        effects = model.summaries.effects
-    else:
-        points = random_points(model.inputs, MOST_ROWS, np.random.default_rng(0))
-        effects = measure_effects(model, as_features(model.inputs, points), np.ones(MOST_ROWS))
-    if target is None:
-        return effects
-    place = choose(model, target)
-    return effects if model.classes else [effects[place]]
+        model.summaries.region.scatter_into(features, generator)
+        features = as_features(inputs, nearest_points(inputs, features))
+    return measure_effects(model, features, np.ones(MOST_ROWS))
 
 
-def measure_effects(model: FittedModel, features: Matrix, weights: Vector) -> list[Effects]:
+def measure_effects(
+    model: FittedModel, features: Matrix, weights: Vector
+) -> tuple[list[Effects], list[Effects]]:
+    """Return the effects on each target, and on each class if there are more than two."""
     places = spans(model.inputs)
     count = min(max(EVALUATIONS // (len(places) + PAIRED), LEAST_ROWS), MOST_ROWS)
     # Systematic sampling takes every row of a short table equally often.
@@ -87,11 +102,14 @@ def measure_effects(model: FittedModel, features: Matrix, weights: Vector) -> li
 
     def power(change: Matrix) -> Vector:
         squares = np.nan_to_num((change / unit).clip(-1e100, 1e100) ** 2).mean(axis=0)
+        if _has_many_classes(model):
+            return np.append(squares.sum(), squares)
         return np.asarray(squares.sum(keepdims=True) if model.classes else squares)
 
     singles = {place: swapped(place) for place in _steepest(model, own, places)}
-    totals = np.full((len(places), len(model.targets)), 1e-300)
-    totals[list(singles)] += [power(values - base) / 2 for values in singles.values()]
+    measured = np.array([power(values - base) / 2 for values in singles.values()])
+    totals = np.full((len(places), measured.shape[1]), 1e-300)
+    totals[list(singles)] += measured
     sums = totals.sum(axis=0)
     largest = (totals / sums).max(axis=1)
     leading = sorted(singles, key=lambda place: -largest[place])[:PAIRED]
@@ -99,13 +117,14 @@ def measure_effects(model: FittedModel, features: Matrix, weights: Vector) -> li
         (i, j): power(swapped(i, j) - singles[i] - singles[j] + base) / 4 / sums
         for i, j in combinations(leading, 2)
     }
-    return [
+    found = [
         Effects(
             shares=rounded(totals[:, k] / sums[k]),
             pairs=[(i, j, rounded(shares[k])) for (i, j), shares in pairs.items()],
         )
-        for k in range(len(model.targets))
+        for k in range(len(sums))
     ]
+    return found[: len(model.targets)], found[len(model.targets) :]
 
 
 def _steepest(model: FittedModel, features: Matrix, places: list[slice]) -> list[int]:

@@ -15,6 +15,7 @@ import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.fitting.coarsening import coarse_knots
 from era_lab.fitting.encoding import Stored
 from era_lab.fitting.evidence import Evidence
 from era_lab.fitting.insight.numbers import chi_squared, rounded, some_rows
@@ -110,7 +111,7 @@ def learn_errors(evidence: Evidence, target: int, candidates: Indices) -> Errors
 
 def _ramps(columns: Matrix, place: int, pieces: int) -> Basis:
     knots = np.quantile(columns[:, place], np.linspace(0.02, 0.98, pieces + 1))
-    knots = np.unique(knots.round(3)).tolist()
+    knots = coarse_knots(np.unique(knots.round(3)))
     return Basis(ramps=[(int(place), *pair) for pair in pairwise(knots)])
 
 

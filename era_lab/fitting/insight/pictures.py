@@ -6,10 +6,12 @@ import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.fitting.coarsening import widened
 from era_lab.fitting.encoding import Stored
 from era_lab.fitting.insight.numbers import rounded
 
 BINS, CALIBRATION_BINS = 48, 10
+MARGIN = 0.15  # of an axis: each end lies up to a third of this beyond the values
 Bin = Annotated[int, pydantic.Field(ge=0, lt=BINS)]
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 Count = Annotated[int, pydantic.Field(gt=0, lt=2**53)]
@@ -26,7 +28,7 @@ class Density(Stored):
     def of(cls, x: Vector, y: Vector, across: Vector, up: Vector) -> Self:
         """Each axis is to hold the values of `across` or `up`."""
         ranges = [(v.min() - 1e-9, v.max() + 1e-9) for v in (across, up)]
-        ranges = [(low - 0.02 * (high - low), high + 0.02 * (high - low)) for low, high in ranges]
+        ranges = [widened(low, high, MARGIN * (high - low)) for low, high in ranges]
         counts = np.histogram2d(x, y, BINS, ranges)[0].astype(int)
         cells = [(i, j, int(counts[i, j])) for i, j in np.argwhere(counts).tolist()]
         return cls(across=ranges[0], up=ranges[1], cells=cells)

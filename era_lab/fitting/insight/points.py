@@ -34,7 +34,7 @@ def as_features(inputs: Inputs, points: Matrix) -> Matrix:
 
 
 def nearest_points(inputs: Inputs, features: Matrix) -> Matrix:
-    """Return points within the training ranges, with no value missing."""
+    """Return points that one could choose, within the training ranges."""
     columns = []
     for part, span in zip(inputs, spans(inputs), strict=True):
         if isinstance(part, Number):
@@ -47,8 +47,12 @@ def nearest_points(inputs: Inputs, features: Matrix) -> Matrix:
 
 
 def choices(part: Category) -> list[int]:
-    """Return the categories that one could choose. A missing value is none."""
-    return [place for place, label in enumerate(part.categories) if label] or [0]
+    """Return the categories that one could choose. A blank is one only beside a single label.
+
+    There it is the other answer, as in a column of "yes" or nothing. Elsewhere it is an unknown.
+    """
+    labelled = [place for place, label in enumerate(part.categories) if label]
+    return labelled if len(labelled) > 1 else list(range(len(part.categories)))
 
 
 def random_points(inputs: Inputs, count: int, generator: np.random.Generator) -> Matrix:

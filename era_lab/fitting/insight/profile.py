@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -29,12 +29,18 @@ class Reading(NamedTuple):
 
 class Profile:
     def __init__(self, model: FittedModel) -> None:
-        self.model, self.shares = model, model.importance()
-        self.order = [points.place_of(model.inputs, name) for name in self.shares]
+        self.model = model
+        self._importance = cache(model.importance)  # an older file's is measured on each call
+        self.order = [points.place_of(model.inputs, name) for name in model.importance()]
         self.rank = 0  # of the chosen input, in that order
         self.responses = len(responses(model))
         self.response = int(model.classes is not None and self.responses == 2)
         self.reset()
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each input's share of the effect on the chosen target or class."""
+        return self._importance(responses(self.model)[self.response])
 
     @property
     def place(self) -> int:

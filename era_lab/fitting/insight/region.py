@@ -6,6 +6,7 @@ import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.fitting.coarsening import coarse
 from era_lab.fitting.encoding import Stored
 from era_lab.fitting.insight.numbers import chi_squared, rounded, some_rows
 
@@ -18,6 +19,9 @@ GAP_SHARE = 0.3  # of the gap between a feature's levels, so that values between
 BLUR = 2.0  # rows' worth of doubt about each covariance
 BOX_GAIN, MOST_GAIN = 0.15, 0.6  # in log density: for each feature, and in all
 ROOM, LEAST_REACH = 0.3, 2.2  # in deviations; evenly spread rows reach 1.73
+REACH_GRID = 0.75  # in deviations: a reach is rounded by at most a sixth of this, well within ROOM
+# The exact covariance of a few rows would give them away. Their ellipsoid is too thick to need it.
+FEW_ROWS, FEW_DIGITS = 30, 2
 INSIDE, MARGIN, NORMAL_TAIL = 0.99, 1.25, 1e-3
 
 
@@ -99,7 +103,7 @@ def find_region(features: Matrix, weights: Vector, chosen: Indices) -> Region:
     """Rows that are left out in turn choose the number of ellipsoids, and then the limit."""
     x = features[np.ix_(some_rows(weights, MOST_ROWS), chosen)]
     gaps = [np.median(np.diff(v)) if len(v := np.unique(column)) > 1 else 1.0 for column in x.T]
-    floor = np.maximum(GAP_SHARE * np.minimum(gaps, 2.0), THINNEST) ** 2
+    floor = np.square(rounded(np.maximum(GAP_SHARE * np.minimum(gaps, 2.0), THINNEST), 1))
     size, folds = len(chosen), np.arange(len(x)) % FOLDS
     best, best_density, distances = 1, -np.inf, np.full(1, size)
     for count in COUNTS if len(x) >= FOLDS else ():
@@ -146,13 +150,17 @@ def _mixture(x: Matrix, count: int, floor: Vector) -> list[Ellipsoid]:
 
 
 def _enclosing(rows: Matrix, total: int, floor: Vector) -> Ellipsoid:
-    centred = rows - rows.mean(axis=0)
+    centre = coarse(rows.mean(axis=0), np.sqrt(floor))
+    centred = rows - centre
     covariance = centred.T @ centred / len(rows)
     covariance += np.diag(floor + covariance.diagonal() * BLUR / len(rows))
     whitener = np.linalg.inv(np.linalg.cholesky(covariance))
+    if total < FEW_ROWS:
+        whitener = np.array(rounded(whitener, FEW_DIGITS))
+    furthest = coarse(abs(centred @ whitener.T).max(axis=0), REACH_GRID)
     return Ellipsoid(
         share=len(rows) / total,
-        centre=rows.mean(axis=0).tolist(),
-        reach=np.maximum(abs(centred @ whitener.T).max(axis=0) + ROOM, LEAST_REACH).tolist(),
+        centre=centre.tolist(),
+        reach=np.maximum(furthest + ROOM, LEAST_REACH).tolist(),
         whitener=whitener[np.tri(len(whitener), dtype=bool)].tolist(),
     )

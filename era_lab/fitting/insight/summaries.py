@@ -9,9 +9,10 @@ import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.fitting.coarsening import SAME, coarse
 from era_lab.fitting.encoding import Category, Number, Stored
 from era_lab.fitting.evidence import Evidence
-from era_lab.fitting.insight.answers import Answers
+from era_lab.fitting.insight.answers import Answers, responses
 from era_lab.fitting.insight.effects import Effects, measure_effects
 from era_lab.fitting.insight.errors import Errors, learn_errors
 from era_lab.fitting.insight.numbers import rounded, some_rows
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
 SCATTER_ROWS, USUAL, UNUSUAL = 2000, 0.99, 2.0  # the networks disagree at twice the usual scatter
 LEAST_SCATTER = 0.02  # of a target's deviation, or of a probability: less is never worth a note
 DENSER = 5.0  # a cluster this much denser than the middle of all rows is more typical
+TYPICAL_GRID = 0.25  # of a median's distance from the nearer end of the range
 
 
 class Summaries(Stored):
     typical: list[float]  # a point among the rows
     switches: list[pydantic.NonNegativeInt]  # the numeric inputs that were only ever 0 or 1
     effects: list[Effects]  # for each target
+    class_effects: list[Effects] = pydantic.Field(default_factory=list)  # for each of three or more
     region: Region
     most_scatter: list[pydantic.PositiveFloat]  # of each output, on a familiar row
     # The rest come from out-of-fold predictions, so a fit without folds has none.
@@ -40,10 +43,12 @@ class Summaries(Stored):
 
     def suit(self, model: FittedModel) -> bool:
         inputs, features = len(model.inputs), spans(model.inputs)[-1].stop
-        paired = [max(pair[:2]) for effects in self.effects for pair in effects.pairs]
+        every = self.effects + self.class_effects
+        paired = [max(pair[:2]) for effects in every for pair in effects.pairs]
         return (
-            [len(effects.shares) for effects in self.effects] == [inputs] * len(model.targets)
-            and all(0 < sum(effects.shares) < 2 for effects in self.effects)
+            len(self.effects) == len(model.targets)
+            and len(self.class_effects) in (0, len(responses(model)))
+            and all(len(one.shares) == inputs and 0 < sum(one.shares) < 2 for one in every)
             and len(self.typical) == inputs > max([0, *paired, *self.switches])
             and all(
                 isinstance(part, Number) or value in range(len(part.categories))
@@ -60,7 +65,7 @@ def summarise(model: FittedModel, evidence: Evidence) -> Summaries:
     if len(model.members) == 1:  # it will show no scatter, whatever the networks of the folds did
         evidence = replace(evidence, scatter=np.zeros_like(evidence.scatter))
     features, weights = evidence.features, evidence.weights
-    effects = measure_effects(model, features, weights)
+    effects, class_effects = measure_effects(model, features, weights)
     leading = _leading_features(model.inputs, effects, features)
     region = find_region(features, weights, leading)
     points = nearest_points(model.inputs, features[some_rows(weights, SCATTER_ROWS)])
@@ -68,6 +73,7 @@ def summarise(model: FittedModel, evidence: Evidence) -> Summaries:
         typical=_typical(model.inputs, points, region).tolist(),
         switches=_switches(model.inputs, features),
         effects=effects,
+        class_effects=class_effects,
         region=region,
         most_scatter=rounded(_most_scatter(model, evidence)),
     )
@@ -111,15 +117,25 @@ def _typical(inputs: Inputs, points: Matrix, region: Region) -> Vector:
 
 
 def _middle(inputs: Inputs, points: Matrix) -> Vector:
-    """Medians are rounded to about a hundredth of the range, to be easy to read."""
+    """Values near the medians, and the commonest categories."""
     middle, medians = [], np.quantile(points, 0.5, axis=0, method="lower").tolist()
     for part, values, median in zip(inputs, points.T, medians, strict=True):
         if isinstance(part, Category):
             middle.append(float(_commonest(values.astype(np.int64))))
         else:
-            digits = 2 - int(np.floor(np.log10(max(part.high - part.low, 1e-300))))
-            middle.append(min(max(round(median, digits), part.low), part.high))
+            middle.append(_near(part, median))
     return np.array(middle)
+
+
+def _near(part: Number, median: float) -> float:
+    """A median is a row's own value, so it is moved a little, and then made easy to read."""
+    span = max(part.high - part.low, 1e-300)
+    share = (median - part.low) / span
+    if (room := min(share, 1 - share)) <= SAME:
+        return part.low if share < 0.5 else part.high
+    value = part.low + span * float(coarse(share, TYPICAL_GRID * room))
+    digits = 2 - int(np.floor(np.log10(span)))
+    return min(max(round(value, digits), part.low), part.high)
 
 
 def _commonest(places: Indices) -> int:

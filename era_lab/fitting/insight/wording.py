@@ -12,14 +12,15 @@ from era_lab.fitting.insight.optimum import Optimum
 if TYPE_CHECKING:
     from era_lab.fitting.model import FittedModel
 
+BLANK = "(blank)"
 NOTABLE, MOST_NAMED = 0.05, 4  # a share that is worth a mention, and how many are mentioned
 
 
 def setting(part: Number | Category, value: float | str) -> str:
     if isinstance(value, str):
-        return value
+        return value or BLANK
     if isinstance(part, Category):
-        return part.categories[int(value)]
+        return part.categories[int(value)] or BLANK
     return figure(value, part.high - part.low, 4)
 
 

@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement, pairwise
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.fitting.coarsening import SAME, coarse, coarse_knots, coarse_scale, narrowed
 from era_lab.fitting.members import Basis
 from era_lab.network.architecture import Architecture
 
@@ -14,7 +15,7 @@ WORTH_BENDING = 0.05  # the gain in log-likelihood, for each row, that earns a s
 MOST_RAMPS = 24  # on one feature
 FEW_LEVELS = 4
 HEAVY_TAIL = 4.0  # deviations
-LEAST_LEAF = 3  # rows
+LEAST_LEAF = 3  # rows on each side of a threshold, and on average under a ramp
 SAMPLE = 2000  # rows
 
 
@@ -100,12 +101,13 @@ def _projected(view: View, x: Matrix, most: int, evening: float) -> View:
 
 
 def _gentle(x: Vector) -> tuple[float, float]:
-    return float(x.mean()), float(GENTLE * x.std() or 1.0)
+    deviation = x.std() if x.std() > SAME else 1.0
+    return float(coarse(x.mean(), deviation)), coarse_scale(GENTLE * deviation)
 
 
 def _normalising(x: Vector) -> tuple[float, float]:
     """Return the curve that makes x most nearly normal: from almost straight to a logarithm."""
-    if len(np.unique(x)) <= FEW_LEVELS:
+    if len(np.unique(x)) <= FEW_LEVELS or x.std() <= SAME:
         return _gentle(x)
     deviation, middle, low = x.std(), np.median(x), x.min()
     gap = np.quantile(x[x > low], 0.05) - low  # to the lowest values, which must not stand alone
@@ -116,20 +118,22 @@ def _normalising(x: Vector) -> tuple[float, float]:
     u = (x[:, None] - centres) / scales
     likelihood = -np.log(np.arcsinh(u).std(axis=0) * scales) - 0.5 * np.log1p(u * u).mean(axis=0)
     likelihood[0] += WORTH_BENDING
-    return float(centres[likelihood.argmax()]), float(scales[likelihood.argmax()])
+    centre, scale = centres[likelihood.argmax()], scales[likelihood.argmax()]
+    return float(coarse(centre, min(scale, deviation))), coarse_scale(scale)
 
 
 def _ramps(x: Matrix, chosen: Indices, relevance: Vector, most: int) -> View:
-    """Cut each feature at its quantiles. Those that matter more are cut more finely."""
+    """Cut each feature near its quantiles. Those that matter more are cut more finely."""
     claims = np.sqrt(relevance[chosen] + 1e-300)
-    counts = np.clip(np.round(most * claims / claims.sum()), 1, MOST_RAMPS).astype(int)
+    finest = np.clip(len(x) // LEAST_LEAF, 1, MOST_RAMPS)
+    counts = np.clip(np.round(most * claims / claims.sum()), 1, finest).astype(int)
     ramps = []
     for feature, count in zip(chosen.tolist(), counts.tolist(), strict=True):
         knots = np.unique(x[:, feature])
         if len(knots) > count + 1:
             shares = np.linspace(0, 1, count + 1)
             knots = np.unique(np.quantile(x[:, feature], shares, method="nearest"))
-        ramps += [(feature, low, high) for low, high in pairwise(knots.tolist())]
+        ramps += [(feature, low, high) for low, high in pairwise(coarse_knots(knots))]
     basis = Basis(ramps=ramps or [(int(chosen[0]), 0.0, 1.0)])
     siblings = np.bincount(basis.features)[basis.features]
     return View(basis, basis.expand(x).mean(axis=0), 2.0 / siblings**0.25)
@@ -144,7 +148,7 @@ def _cuts(x: Matrix, targets: Matrix, chosen: Indices, most: int) -> View:
         below = np.arange(1.0, len(rows))[:, None]
         sums = (targets[rows] - targets[rows].mean(axis=0))[order].cumsum(axis=0)[:-1]
         gains = np.square(sums).sum(axis=2) * len(rows) / (below * below[::-1])
-        gains *= (values[1:] > values[:-1]) & (np.minimum(below, below[::-1]) >= LEAST_LEAF)
+        gains *= (np.diff(values, axis=0) > SAME) & (np.minimum(below, below[::-1]) >= LEAST_LEAF)
         place, column = np.unravel_index(gains.argmax(), gains.shape)
         low, high = values[place : place + 2, column].tolist()
         return float(gains[place, column]), int(chosen[column]), low, high, rows
@@ -156,7 +160,7 @@ def _cuts(x: Matrix, targets: Matrix, chosen: Indices, most: int) -> View:
         gain, feature, low, high, rows = leaves.pop()
         if gain <= 1e-9:
             break
-        ramps.append((feature, low, high))
+        ramps.append((feature, *narrowed(low, high)))
         is_low = x[rows, feature] <= low
         leaves += [
             best_cut(rows[side]) for side in (is_low, ~is_low) if side.sum() >= 2 * LEAST_LEAF

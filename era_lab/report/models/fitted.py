@@ -87,13 +87,13 @@ def _lines_explained(report: Report) -> Iterator[str]:
 
 
 def _suspects(report: Report) -> list[Part]:
-    lines = [[str(s.row), s.target, f"{s.value:.6g}", f"{s.expected:.4g}"] for s in report.suspects]
+    lines = [[str(s.row), s.target, f"{s.expected:.3g}"] for s in report.suspects]
     if not lines:
         return []
     return [
-        "These values lie so far from what the other rows suggest that they may be slips. The "
-        "model did not learn from them.",
-        text_table([["row", "target", "recorded", "expected"], *lines], words=2),
+        "The targets of these rows lie so far from what the others suggest that they may be slips. "
+        "The model did not learn from them.",
+        text_table([["row", "target", "expected"], *lines], words=2),
     ]
 
 

@@ -109,7 +109,7 @@ def _panel(model: FittedModel, place: int, curves: Sequence[Curve], scale: Axis)
     if not isinstance(part, Number):
         commonest = np.argsort(-np.array(part.shares)[options(model, place)], kind="stable")
         kept = np.sort(commonest[:MOST_CATEGORIES])
-        names = curves[0].values[kept].tolist()
+        names = [setting(part, label) for label in curves[0].values[kept].tolist()]
     for k, curve in enumerate(curves):
         rows, ink = np.arange(len(kept)) + 0.12 * (k - (len(curves) - 1) / 2), Ink.numbered(k)
         if curve.low is not None and curve.high is not None:

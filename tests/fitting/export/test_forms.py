@@ -141,6 +141,33 @@ def test_c_in_single_precision_has_no_double(target, plugin, tmp_path):
     assert "double" not in (tmp_path / "net.c").read_text()
 
 
+def of_size(name, size):
+    return Number(name=name, centre=2 * size, scale=size, low=size, high=3 * size)
+
+
+@pytest.mark.parametrize("size", [1e-300, 1e-50, 1e-42, 1e-30, 1 + 1e-8, 1e30, 1e38, 1e50])
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_a_column_of_any_size_is_exported_rightly_or_refused(size, column, tmp_path):
+    x, y = (of_size(name, size if name == column else 2.0) for name in "xy")
+    model = build([x], [y], [("tanh", 3)])
+    rows = np.array([[1.0], [2.5], [3.0]]) * x.scale
+    [found] = onnxruntime.InferenceSession(export(model, "onnx")).run(None, {"X": rows})
+    np.testing.assert_allclose(found[:, 0], model.predict(rows), 1e-12)
+    if not 1e-35 < size < 1e35:
+        with pytest.raises(InputError, match=f"A float cannot hold '{column}'"):
+            export(model, "c", precision="float")
+    elif shutil.which("cc"):
+        check_c(model, {"x": rows[:, 0].tolist()}, tmp_path, "float")
+
+
+def test_single_precision_is_refused_for_a_logarithm_or_a_threshold_beyond_it():
+    tiny = Number(name="y", centre=-115, scale=2, low=1e-52, high=1e-48, log=True)
+    steep = dict(activation="tanh", hidden=[2], basis=Basis(ramps=[(0, 0.5, 0.5 + 1e-8)]))
+    for target, recipe in ((tiny, ("tanh", 2)), (number("y"), steep)):
+        with pytest.raises(InputError, match="A float cannot hold"):
+            export(build([number("x")], [target], [recipe]), "c", precision="float")
+
+
 @pytest.mark.parametrize(
     "part", [MIXED[3], category("id", ["123456789", "123456790"]), number("x", 1e40, 1e40)]
 )
