@@ -110,8 +110,8 @@ def learn_errors(evidence: Evidence, target: int, candidates: Indices) -> Errors
 
 
 def _ramps(columns: Matrix, place: int, pieces: int) -> Basis:
-    knots = np.quantile(columns[:, place], np.linspace(0.02, 0.98, pieces + 1))
-    knots = coarse_knots(np.unique(knots.round(3)))
+    quantiles = np.quantile(columns[:, place], np.linspace(0.02, 0.98, pieces + 1))
+    knots = coarse_knots(np.unique(quantiles.round(3)))
     return Basis(ramps=[(int(place), *pair) for pair in pairwise(knots)])
 
 
