@@ -24,7 +24,7 @@ def test_a_saved_model_is_profiled_reported_and_exported(visit):
         await user.paste("model.py")
         await user.press("enter", see="Saved model.py")
 
-        start = await reading("i", "down", see="a: input 2 of 3, 4.% of the effect, slope 3")
+        start = await reading("i", "down", see="a: input 2 of 3, 9.% of the effect, slope 3")
         moved = await reading(*["shift+right"] * 2, see="unlike the training rows")
         assert 1.3 < moved - start < 1.7  # a quarter of the range
         await user.press("enter", see="In training")
