@@ -33,6 +33,7 @@ EXACT = 2.0**53  # beyond this, different whole numbers round to one float
 SIGNS_AND_SPACES = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
     | dict.fromkeys("$€£¥", "")
+    | {unicodedata.lookup(f"FULLWIDTH {unicodedata.name(c)}"): c for c in "0123456789+-.,%"}
 )
 # For each decimal mark. The exports use these patterns too.
 NUMBERS = {

@@ -26,7 +26,7 @@ def read_lines(path: Path, encoding: str | None) -> tuple[list[str], list[str]]:
         content, include_encodings=ENCODINGS, max_bytes=len(content) + 1
     ).get("encoding")
     if chosen is None or "\0" in (text := _decoded(content, chosen, path)):
-        raise InputError(f"{path} is not text. Save it as CSV, or {ADVICE}.")
+        raise InputError(f"{path} is not text, or has null bytes. Save it as CSV, or {ADVICE}.")
     notices: list[str] = []
     if not (encoding or text.isascii() or chosen.lower().startswith("utf")):
         notices.append(

@@ -27,27 +27,27 @@ def read_arff(lines: list[str], path: Path) -> Table:
     import arff
 
     plain = [_plain(line) for line in lines]
-    rows = [number for number, line in enumerate(plain, 1) if line and line[0] != "@"]
+    start = next((i for i, line in enumerate(plain, 1) if line.lower() == "@data"), len(plain))
+    rows = [number for number, line in enumerate(plain[start:], start + 1) if line]
     width = sum(line.startswith("@attribute") for line in plain)
+    if not (rows and width):
+        raise InputError(f"{path} is not ARFF with @attribute lines, @data and rows.")
     check_cells(len(rows) * width, width, path)
-    decoder = arff.ArffDecoder()
     try:
-        stored = decoder.decode(["@relation table", *(WEIGHT.sub("", line) for line in plain)])
+        stored = arff.loads(["@relation table", *(WEIGHT.sub("", line) for line in plain)])
     except arff.ArffException as error:
         raise InputError(
             f"Line {error.line - 1} of {path} is not ARFF that agrees with its @attribute lines."
         ) from None
     except (ValueError, csv.Error) as error:
         raise InputError(f"{path} is not a readable ARFF file: {error}.") from None
-    if not stored["data"]:
-        raise InputError(f"{path} has a header, but no rows below it.")
     headings, kinds = zip(*stored["attributes"], strict=True)
     names = distinct_names([re.sub(r"\\(.)", r"\1", heading) for heading in headings], "column")
     columns = tuple(map(_column, names, kinds, zip(*stored["data"], strict=True)))
     notices = []
     if any(map(WEIGHT.search, plain)):
         notices.append(Loss("Left out the rows' weights; the option 'weight' takes a column."))
-    return Table(columns, np.array(rows[-len(stored["data"]) :]), True, str(path), tuple(notices))
+    return Table(columns, np.array(rows), True, str(path), tuple(notices))
 
 
 def _plain(line: str) -> str:
