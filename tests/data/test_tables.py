@@ -184,6 +184,7 @@ def test_npy_files_hold_no_code(tmp_path):
         "12.5%": 0.125,
         "(3)": -3,
         "3-": -3,
+        "\uff0d\uff13": -3,
         "1.5D+02": 150,
     }.items(),
 )

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from era_lab.data.cells import Cell, is_number, value_of
 from era_lab.data.dates import parted_stamps
@@ -109,8 +109,8 @@ def _count_words(names: list[str]) -> int:
 
 def _gives_settings(row: Row, names: list[str], used: int) -> bool:
     """An oscilloscope names its settings after the columns, and gives their values a row lower."""
-    values = list(filter(None, row.texts[used:]))
-    return len(values) == len(list(filter(None, names[used:]))) and all(map(is_number, values))
+    pairs = zip_longest(names[used:], row.texts[used:], fillvalue="")
+    return all(NAME.fullmatch(name) and is_number(value) for name, value in pairs if name or value)
 
 
 def _are_row_names(cells: list[Cell]) -> bool:
