@@ -97,7 +97,7 @@ def test_no_notice_quotes_what_lies_around_the_table(tmp_path):
 
 def test_rows_of_parameters_are_no_header_with_settings(tmp_path):
     top = "".join(f" b{i} = 25 0.{i} 1.9 0.01\n" for i in range(4))
-    top += "\nSquares: 0.3\nDeviation: 0.6\nFreedom: 7\nRows: 11\n\n\n\nData: y x\n"
+    top += "\nSquares: 0.3\nDeviation: 0.6\nFreedom: 7\nRows: 11\n\n\n\nData:  y  x\n"
     text = top + "".join(f" {y} {x}\n" for y, x, _ in VALUES)
     assert as_table(written(tmp_path, text)).names == ["y", "x"]
 

@@ -306,6 +306,17 @@ def check_every_form(model, data, folder):
         check_matlab(model, data, folder)
 
 
+def test_every_form_keeps_apart_labels_that_differ_in_case(tmp_path):
+    model = build([category("unit", ["MPa", "bar", "mPa"])], [number("y")], [("tanh", 3)])
+    data = {"unit": ["MPa", "mPa", "MPA", "psi", "BAR", "bar"]}
+    assert len(set(model.predict(data))) == 4
+    assert_agrees(model, data, as_module(model)["predict"](data))
+    if shutil.which("cc"):
+        check_c(model, data, tmp_path)
+    if shutil.which("octave-cli"):
+        check_matlab(model, data, tmp_path)
+
+
 @settings(max_examples=3, phases=[Phase.generate])
 @given(st.data())
 def test_every_form_agrees_with_predict_on_models_of_every_kind(tmp_path_factory, plugin, source):
