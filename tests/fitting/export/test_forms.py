@@ -307,8 +307,8 @@ def check_every_form(model, data, folder):
 
 
 def test_every_form_keeps_apart_labels_that_differ_in_case(tmp_path):
-    model = build([category("unit", ["MPa", "bar", "mPa"])], [number("y")], [("tanh", 3)])
-    data = {"unit": ["MPa", "mPa", "MPA", "psi", "BAR", "bar"]}
+    model = build([category("label", ["MPa", "mPa", "red"])], [number("y")], [("tanh", 3)])
+    data = {"label": ["MPa", "mPa", "MPA", "psi", "RED", "red"]}
     assert len(set(model.predict(data))) == 4
     assert_agrees(model, data, as_module(model)["predict"](data))
     if shutil.which("cc"):
