@@ -15,6 +15,7 @@ from era_lab.core.running.run import Run
 from era_lab.core.task import Task
 from era_lab.errors import InputError
 from era_lab.execution.threads import one_blas_thread
+from era_lab.host.registry import registry
 from era_lab.host.specs import Spec, configure, is_absent
 from era_lab.network.propagation import compress
 from era_lab.network.task import Network
@@ -192,11 +193,11 @@ def with_strategy(experiment: Experiment, strategy: Spec | None) -> Experiment:
     return Experiment(composition, experiment.settings, experiment.task_source, experiment.starts)
 
 
-def usual_rival(experiment: Experiment) -> str:
-    """Name the strategy that a run is most usefully compared with."""
+def rival_of(experiment: Experiment) -> Experiment:
+    """Return it without its strategy or, if it has none, under the default one."""
     if experiment.composition.strategy is not None:
-        return "none"
-    return "era" if "targets" in experiment.task.offers else "restarts"
+        return with_strategy(experiment, None)
+    return with_strategy(experiment, registry().default("strategy", experiment.task.offers))
 
 
 def replay(source: Result | Experiment, index: int = 0, *, strategy: Spec | None = None) -> Trace:

@@ -6,23 +6,21 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
-from rich.segment import SegmentLines
 
 from era_lab.analysis.diagnosis import Diagnosis, diagnose
 from era_lab.analysis.replay import SERIES, Replay, Trace, with_strategy
 from era_lab.analysis.summary import without_non_finite
 from era_lab.analysis.table import number
+from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console, print_json
 from era_lab.errors import InputError
 from era_lab.host.registry import load_file
+from era_lab.report.runs import MARKS, Curves
 from era_lab.scenarios.bundled import find_scenarios
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.scenario import build_scenario, load_scenario
 from era_lab.store import open_store
-from era_lab.tui.charts import TERMINAL
-from era_lab.tui.run_figures import MARKS, Curves
 
-CHART_WIDTH, CHART_HEIGHT = 100, 14
 LISTED = 30
 
 
@@ -125,13 +123,12 @@ def _as_data(trace: Trace, found: Diagnosis) -> Any:
 
 
 def _print(traces: list[Trace], findings: list[Diagnosis]) -> None:
-    out, chart = console(), Curves(traces).error()
-    if not out.options.ascii_only:
-        out.print(chart.title, style="bold")
-        lines = chart.draw(min(out.width, CHART_WIDTH), CHART_HEIGHT, TERMINAL)
-        out.print(SegmentLines(lines, new_lines=True))
+    out = console()
+    print_chart(Curves(traces).error())
     for mark, trace, found in zip(MARKS, traces, findings, strict=False):
-        name = f"{mark}: " * (len(traces) > 1) + f"Run {trace.index} of {trace.experiment}"
+        name = f"Run {trace.index} of {trace.experiment}"
+        if len(traces) > 1:
+            name = f"{mark}: {name}"
         cost = f"{number(trace.efes[-1])} EFEs and {trace.epochs[-1]:,.0f} epochs"
         out.print(f"\n{name}: {found.place}, after {cost}", style="bold")
         out.print(str(found))

@@ -46,9 +46,9 @@ def report(
             the data that the store names.
         superseded: Add the experiments that later runs of their scenarios replaced.
     """
-    from era_lab.report.drawing import as_bytes
-    from era_lab.report.layout import chart_sheet
-    from era_lab.report.plots import Chart
+    from era_lab.charts.description import Chart
+    from era_lab.charts.drawing import as_bytes
+    from era_lab.charts.layout import chart_sheet
 
     width = _points(figure_width)
     check_output(output, REPORT, [source])

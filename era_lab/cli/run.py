@@ -25,7 +25,7 @@ from era_lab.scenarios.bundled import find_scenarios
 from era_lab.scenarios.races import Race
 from era_lab.scenarios.scenario import Scenario, build_scenario, load_scenario
 from era_lab.store.runner import StoringRunner
-from era_lab.tui.text import counted
+from era_lab.text import counted
 
 EXITS = {"pass": OK, "inconclusive": INCONCLUSIVE, "fail": FAILED}
 HEADINGS = {"pass": "passed", "inconclusive": "inconclusive", "fail": "FAILED"}

@@ -54,7 +54,8 @@ class Component:
             inspect.signature(self.function).bind(*wanted)
         except TypeError:
             raise TypeError(f"the {self} must be a function of ({', '.join(wanted)})") from None
-        for need in self.needs - FEATURES.keys():
+        if unknown := self.needs - FEATURES.keys():
+            need = min(unknown)
             raise ValueError(f"{self} needs '{need}', which is unknown. {suggest(need, FEATURES)}")
 
     def __str__(self) -> str:
@@ -87,7 +88,8 @@ class Optimiser(Component):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for family in set(self.steps) - set(get_args(Family)):
+        if unknown := set(self.steps) - set(get_args(Family)):
+            family = min(unknown)
             advice = suggest(family, get_args(Family))
             raise ValueError(f"{self} takes steps of the unknown family '{family}'. {advice}")
 
@@ -105,6 +107,9 @@ class Strategy(Component):
     uses_optimiser: bool
     watch: Body | None
     uses: frozenset[str]
+    stages: Callable[[Any], tuple[str, float] | None] | None
+    is_regulariser: bool
+    is_default: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,12 +227,25 @@ def strategy(
     uses: Iterable[str] = (),
     uses_optimiser: bool = True,
     watch: Body | None = None,
+    stages: Callable[[Any], tuple[str, float] | None] | None = None,
+    regulariser: bool = False,
+    default: bool = False,
 ) -> Callable[[Body], Strategy]:
     """Declare `function(run, w, options)`, which steers calls of `run.minimise`.
 
-    While `run.watching` is set, `watch(run, w, options)` sees the stage's best point before each
-    epoch, and ends the stage by returning True. `uses` is like `needs`, but for what it can do
-    without.
+    Args:
+        name: What users call it.
+        options: Its options.
+        needs: What it requires of the task: keys of `FEATURES`.
+        uses: Like `needs`, but for what it can do without.
+        uses_optimiser: Whether it calls the run's optimiser.
+        watch: While `run.watching` is set, `watch(run, w, options)` sees the stage's best point
+            before each epoch, and ends the stage by returning True.
+        stages: For a schedule, `stages(options)` gives the option that fixes its number of stages
+            and that number, or None. Reports draw success against it.
+        regulariser: Whether it guards against fitting noise, and does not seek a lower minimum.
+        default: Whether a run that has no strategy is compared with it in replay. It is chosen
+            as the default optimiser is.
     """
     _check_name(name)
     return lambda function: Strategy(
@@ -238,6 +256,9 @@ def strategy(
         uses_optimiser,
         watch,
         frozenset(_words(uses)),
+        stages,
+        regulariser,
+        default,
     )
 
 

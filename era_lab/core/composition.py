@@ -9,12 +9,13 @@ from typing import Any, Generic, TypeVar
 
 from era_lab.core.components import Component, Optimiser, Step, Strategy
 from era_lab.core.options import Options
-from era_lab.core.task import FEATURES, LEAST_SQUARES, Task
+from era_lab.core.task import FEATURES, LEAST_SQUARES, RUN_FEATURES, Task
 from era_lab.errors import IncompatibleError
 
 C = TypeVar("C", bound=Component, covariant=True)
 
 MAX_MATRIX_BYTES = 4e9  # in one run
+LARGEST_METRIC = 1000  # weights: beyond this a full matrix makes epochs too dear for a search
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,9 @@ class Composition:
 
     def __post_init__(self) -> None:
         for part in self.parts:
-            for need in sorted(part.needs - self.task.offers - {"decays", "bounds"}):
+            if lacking := part.needs - self.task.offers - RUN_FEATURES:
                 raise IncompatibleError(
-                    f"The {part.component} needs {FEATURES[need]}, "
+                    f"The {part.component} needs {FEATURES[min(lacking)]}, "
                     f"which the task '{self.task_name}' does not offer."
                 )
         for part in self.optimisers:
@@ -105,7 +106,7 @@ class Composition:
     def needs(self) -> frozenset[str]:
         """What its components require of the task, and what they use where it is offered."""
         used = (p.component.uses for p in self.parts if isinstance(p.component, Strategy))
-        offered = self.task.offers & frozenset().union(*used)
+        offered = (self.task.offers | RUN_FEATURES) & frozenset().union(*used)
         return offered.union(*(part.needs for part in self.parts))
 
     @property
@@ -126,9 +127,18 @@ class Composition:
         return min(self.task.size, self.task.residual_count) if may_be_dual else self.task.size
 
     @property
+    def metric_order(self) -> int:
+        """The side of the matrix that a strategy may hand over, or 0 if it has none."""
+        size = self.task.size
+        return size if "metric" in self.needs and size <= LARGEST_METRIC else 0
+
+    @property
     def matrix_bytes(self) -> int:
         size, order = self.task.size, self.model_order
-        own = max((part.component.matrices for part in self.optimisers), default=0)
+        lenders = [part for part in self.parts if "metric" in getattr(part.component, "uses", ())]
+        borrowers = [inner for lender in lenders for inner in lender.nested.values()]
+        owners = [part for part in self.optimisers if not any(part is b for b in borrowers)]
+        own = max((part.component.matrices for part in owners), default=0)
         jacobian = size * order if order < size else 0
         return 8 * (own * size**2 + 2 * order**2 + jacobian)
 

@@ -174,6 +174,7 @@ class Engine:
             **vectors("gradient", "_centre", "long"),
         )
         run = Run(task=view, model=model, random=Random(), _observer=self._empty)
+        run.metric = np.zeros((composition.metric_order, composition.metric_order))
         run._budget.assign(
             max_epochs=limits.max_epochs,
             max_efes=limits.max_efes or math.inf,

@@ -183,7 +183,7 @@ def _layout(model: type[Options]) -> Layout:
         if entry.type in ("optimiser", "strategy"):
             kinds[entry.name] = "Method"
         elif entry.type in ("float", "int", "bool"):
-            kinds[entry.name] = entry.type + "?" * entry.optional
+            kinds[entry.name] = f"{entry.type}?" if entry.optional else entry.type
         elif entry.type == "choice" and not entry.optional:
             kinds[entry.name] = entry.choices
     return tuple((name, Field(kind, 8 * i)) for i, (name, kind) in enumerate(kinds.items()))

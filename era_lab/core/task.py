@@ -28,7 +28,9 @@ FEATURES = {
     "validation": "validation patterns",
     "decays": "a decay for each weight",
     "bounds": "bounds that a strategy may set",
+    "metric": "a first matrix that a strategy may hand to an optimiser",
 }
+RUN_FEATURES = frozenset({"decays", "bounds", "metric"})  # the run supplies these for any task
 LEAST_SQUARES = frozenset({"gauss-newton", "residuals"})
 
 

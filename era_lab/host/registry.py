@@ -8,11 +8,11 @@ from contextlib import redirect_stdout
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import pluggy
 
-from era_lab.core.components import ALL_PLURALS, PLURALS, AnyKind, Component, Optimiser
+from era_lab.core.components import ALL_PLURALS, PLURALS, AnyKind, Component, Optimiser, Strategy
 from era_lab.core.options import declared
 from era_lab.errors import ComponentError, EraLabError, InputError, suggest
 from era_lab.host import hookspecs
@@ -137,12 +137,14 @@ class Registry:
     def components(self, kind: AnyKind) -> list[Any]:
         return [component for _, component in sorted(self._components[kind].items())]
 
-    def default_optimiser(self, offers: frozenset[str]) -> Optimiser:
+    def default(self, kind: Literal["optimiser", "strategy"], offers: frozenset[str]) -> Any:
+        """Of the defaults that a task allows, take the earliest plugin's with the most needs."""
         for plugin in self.plugins:
-            optimisers = [c for c in plugin.components if isinstance(c, Optimiser)]
-            if able := [c for c in optimisers if c.is_default and c.needs <= offers]:
-                return max(able, key=lambda optimiser: len(optimiser.needs))
-        raise InputError("No loaded plugin has a default optimiser for this task, so name one.")
+            methods = [c for c in plugin.components if isinstance(c, Optimiser | Strategy)]
+            defaults = [method for method in methods if method.kind == kind and method.is_default]
+            if able := [method for method in defaults if method.needs <= offers]:
+                return max(able, key=lambda method: len(method.needs))
+        raise InputError(f"No loaded plugin has a default {kind} for this task, so name one.")
 
     def get(self, kind: AnyKind, name: str) -> Any:
         if component := self._components[kind].get(name.lower()):

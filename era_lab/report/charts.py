@@ -1,16 +1,16 @@
 """Charts of the methods that share one task."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from era_lab.analysis.replay import Trace
 from era_lab.analysis.result import OTHER, Result
 from era_lab.analysis.statistics import error_quartiles, ert_by_target, success_against_cost
-from era_lab.core.arrays import Vector
-from era_lab.report.plots import (
+from era_lab.charts.description import (
     BLACK,
     COLOURS,
     GREY,
@@ -24,6 +24,9 @@ from era_lab.report.plots import (
     pieces,
     stairs,
 )
+from era_lab.core.arrays import Vector
+from era_lab.errors import EraLabError
+from era_lab.host.specs import configure
 
 Methods = Mapping[str, Result]  # by the names that tell them apart
 
@@ -210,8 +213,8 @@ def _course(result: Result, row: int, trace: Trace | None, ink: Ink) -> list[Mar
     return [Mark(trace.efes, trace.errors, ink), *thin * bool((trace.ranges != 1).any())]
 
 
-def era_series(results: Sequence[Result]) -> dict[str, dict[float, Result]]:
-    """Group results that differ only in ERA's number of steps. 0 stands for no ERA."""
+def schedules(results: Sequence[Result]) -> dict[str, dict[float, Result]]:
+    """Group results that differ only in their strategy's number of stages. 0 stands for none."""
     plain: dict[str, Result] = {}
     series: dict[tuple[str, str], dict[float, Result]] = defaultdict(dict)
     for result in results:
@@ -219,30 +222,36 @@ def era_series(results: Sequence[Result]) -> dict[str, dict[float, Result]]:
         method = f"{labels['optimiser']} {labels['step']}".strip()
         if strategy is None:
             plain.setdefault(method, result)
-        elif strategy.get("name") == "era" and (steps := _steps(strategy)):
-            options = labels["strategy"].partition(":")[2].split(",")
-            rest = [o for o in options if o.partition("=")[0] not in ("", "steps", "first_step")]
-            series[method, ",".join(rest)].setdefault(steps, result)
-    named, variants = {}, Counter(method for method, _ in series)
-    for (method, others), points in series.items():
+        elif schedule := _schedule(strategy):
+            rest, stages = schedule
+            series[method, rest].setdefault(stages, result)
+    named = {}
+    for (method, strategy_name), points in series.items():
         if method in plain:
             points[0] = plain[method]
         if len(points) > 1:
-            name = f"{method}, era:{others}" if others and variants[method] > 1 else method
-            named[name] = dict(sorted(points.items()))
+            named[f"{method} {strategy_name}"] = dict(sorted(points.items()))
     return named
 
 
-def _steps(era: Mapping[str, object]) -> float | None:
-    first, steps = era.get("first_step"), era.get("steps")
-    if isinstance(first, float) and first > 0:
-        return 1 / first
-    return steps if isinstance(steps, int) else None
+def _schedule(table: Mapping[str, object]) -> tuple[str, float] | None:
+    """Name the strategy without the option that fixes its stages, and count them."""
+    try:
+        strategy = configure("strategy", table)
+    except EraLabError:  # a store may outlive the plugin
+        return None
+    count = strategy.component.stages
+    if count is None or (schedule := count(strategy.options)) is None:
+        return None
+    option, stages = schedule
+    default = type(strategy.options).model_fields[option].default
+    others = strategy.options.model_copy(update={option: default})
+    return str(replace(strategy, options=others)), stages
 
 
-def era_steps(series: Mapping[str, Mapping[float, Result]]) -> Chart:
+def success_by_stages(series: Mapping[str, Mapping[float, Result]]) -> Chart:
     counts = sorted({steps for points in series.values() for steps in points} - {0})
-    none = counts[0] / max((counts[-1] / counts[0]) ** 0.2, 2)  # where to draw "no ERA"
+    none = counts[0] / max((counts[-1] / counts[0]) ** 0.2, 2)  # where to draw no strategy
     legend, successes, erts = _legend(series), [], []
     for points, ink in zip(series.values(), legend.values(), strict=True):
         x, results = np.array([steps or none for steps in points]), points.values()
@@ -250,11 +259,11 @@ def era_steps(series: Mapping[str, Mapping[float, Result]]) -> Chart:
         successes.append(Mark(pieces(x, x), pieces(low, high), Ink(ink.colour, width=0.7)))
         successes += _dotted(x, np.array([100 * result.success for result in results]), ink)
         erts += _dotted(x, np.array([result.ert for result in results]), ink)
-    ticks = {none: "no ERA"} if any(0 in points for points in series.values()) else {}
-    axis = Axis("ERA steps", is_log=True, ticks=ticks | {n: f"{n:.3g}" for n in counts})
+    ticks = {none: "none"} if any(0 in points for points in series.values()) else {}
+    axis = Axis("stages", is_log=True, ticks=ticks | {n: f"{n:.3g}" for n in counts})
     panels = [
         Panel("", axis, Axis("success %"), successes),
         Panel("", axis, Axis("ERT", is_log=True), erts),
     ]
-    caption = "Success with its 95% interval, and the cost of a success, as ERA takes more steps."
-    return Chart("era-steps", "Success against ERA steps", caption, panels, legend)
+    caption = "Success with its 95% interval, and the cost of a success, with more and more stages."
+    return Chart("stages", "Success against stages", caption, panels, legend)

@@ -11,8 +11,7 @@ from era_lab.analysis.figures import COSTS, FIGURES
 from era_lab.analysis.ranking import League, Rank, lead
 from era_lab.analysis.result import Result
 from era_lab.analysis.table import Column, span
-from era_lab.report.differences import p_value, shown
-from era_lab.report.plots import (
+from era_lab.charts.description import (
     COLOURS,
     GREY,
     Axis,
@@ -24,6 +23,7 @@ from era_lab.report.plots import (
     extent,
     stairs,
 )
+from era_lab.report.differences import p_value, shown
 
 PUBLISHED = ("success", "median_efes", "mean_evaluations", "test_error")
 NAMES = {"ert": "ERT", "seconds_per_success": "CPU time", "error": "median error"}

@@ -12,12 +12,12 @@ from era_lab.analysis.names import distinct_names, task_name
 from era_lab.analysis.replay import Trace
 from era_lab.analysis.result import Result
 from era_lab.analysis.table import Column, complaints, remarks, tabulate
+from era_lab.charts.description import MOST_LINES, Chart
 from era_lab.core.components import PLURALS
 from era_lab.report import charts
 from era_lab.report.differences import figure_columns
 from era_lab.report.frame import embedded, render
 from era_lab.report.overview import Overview, ranking_columns, wins
-from era_lab.report.plots import MOST_LINES, Chart
 from era_lab.report.text import unmet
 from era_lab.scenarios.races import problem_of
 from era_lab.scenarios.scenario import Scenario
@@ -111,7 +111,7 @@ class Page:
     def _charts(self, methods: charts.Methods) -> Iterator[Chart]:
         yield from map(charts.convergence, _pages(methods))
         yield from map(charts.minima, _pages(methods, 5 * MOST_LINES))
-        yield from map(charts.era_steps, _pages(charts.era_series(list(methods.values()))))
+        yield from map(charts.success_by_stages, _pages(charts.schedules(list(methods.values()))))
         for draw in (charts.success_by_cost, charts.cost_by_accuracy, charts.histograms):
             yield from map(draw, _pages(methods))
         for some in _pages(methods):

@@ -145,7 +145,7 @@ def compose(
     steered = None if strategy is None or is_absent(strategy) else configure("strategy", strategy)
     if steered is None or steered.uses_optimiser:
         if optimiser is None or is_absent(optimiser):
-            optimiser = registry().default_optimiser(built.offers)
+            optimiser = registry().default("optimiser", built.offers)
         local = configure("optimiser", optimiser, step)
     elif is_absent(optimiser) and is_absent(step):
         local = None

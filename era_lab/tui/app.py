@@ -23,9 +23,9 @@ from textual.message_pump import MessagePump
 from textual.screen import Screen
 
 from era_lab.errors import EraLabError
+from era_lab.text import plain
 from era_lab.tui.screens.page import Page
 from era_lab.tui.screens.welcome import Welcome
-from era_lab.tui.text import plain
 from era_lab.tui.themes import DARK, LIGHT
 from era_lab.tui.user_files import theme_file
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from rich.cells import cell_len
 
+from era_lab.charts.description import BLACK, COLOURS, GREY, GUIDE, Axis, Chart, Ink, Mark
 from era_lab.core.arrays import Vector
 from era_lab.fitting.insight.answers import LEVEL
 from era_lab.fitting.insight.curves import Curve, grid, options, trace
@@ -12,12 +12,14 @@ from era_lab.fitting.insight.profile import Profile
 from era_lab.fitting.insight.wording import BLANK
 from era_lab.fitting.model import FittedModel
 from era_lab.fitting.report import Report
-from era_lab.tui.charts import MUTED, TEXT, Chart, Figure, Note, Series
-from era_lab.tui.run_figures import agreement, points
-from era_lab.tui.text import aligned, fitted
+from era_lab.report.models.checks import agreement_chart
+from era_lab.text import aligned, fitted
+from era_lab.tui.widgets.plot import Figure, Note
 
 MAX_TARGETS = 4  # that are charted
-BAR, NAME, MOST_BARS = 20, 24, 40
+BAR, NAME = 20, 24  # characters
+MOST_BARS = 40
+SETTING = Ink(BLACK, "dots", symbol="●")
 
 
 def confusion_matrix(report: Report) -> str:
@@ -38,34 +40,15 @@ def importance_bars(model: FittedModel) -> str:
 
 def model_figures(model: FittedModel) -> dict[str, Figure]:
     figures: dict[str, Figure] = {}
-    for k, target in enumerate(model.amounts[:MAX_TARGETS]):
-        if (found := _checked(model, k)) is None:
-            break
-        (actual, predicted), rows = (
-            found,
-            "held out" if len(model.report.held_out_rows) else "training rows",
-        )
-        suffix = f" {k + 1}" * (len(model.amounts) > 1)
-        title = f"{target.name}: predicted against actual, {rows}"
-        figures[f"Fit{suffix}"] = agreement(title, actual, predicted)
-        ends = np.array([predicted.min(), predicted.max()])
-        zero = Series("", ends, np.zeros(2), "", MUTED, "dotted")
-        residuals = [zero, points("", predicted, actual - predicted)]
-        figures[f"Residuals{suffix}"] = Chart(
-            f"{target.name}: residual against predicted", residuals
-        )
+    agreements = model.summaries.agreement if model.summaries else []
+    for k, agreement in enumerate(agreements[:MAX_TARGETS]):
+        target = model.amounts[k]
+        chart = agreement_chart(target, agreement)
+        for name, panel in zip(("Fit", "Residuals"), chart.panels, strict=True):
+            title = f"{target.name}: {panel.y.label} against {panel.x.label}"
+            tab = f"{name} {k + 1}" if len(agreements) > 1 else name
+            figures[tab] = Chart.of(title, panel.marks, panel.x, panel.y)
     return figures | {"Importance": Note("Share of the effect", importance_bars(model))}
-
-
-def _checked(model: FittedModel, k: int) -> tuple[Vector, Vector] | None:
-    """A loaded model has no rows, so the centres of its bins stand for them."""
-    if (report := model.report).actual is not None and report.predicted is not None:
-        return report.actual[:, k], report.predicted[:, k]
-    if model.summaries is None or not model.summaries.agreement:
-        return None
-    across, up, _ = model.summaries.agreement[k].residual_by_predicted.corners()
-    decode, predicted = model.amounts[k].decode, across.mean(axis=0)
-    return decode(predicted + up.mean(axis=0)), decode(predicted)
 
 
 def curve_figures(profile: Profile, places: Sequence[int], value: float) -> list[Figure]:
@@ -77,15 +60,15 @@ def curve_figures(profile: Profile, places: Sequence[int], value: float) -> list
     figures: list[Figure] = []
     for place, curve in zip(places, curves, strict=True):
         x, is_smooth = grid(model, place), options(model, place) is None
-        band = [np.clip(end, *span) for end in (curve.low, curve.high) if end is not None]
-        series = [Series("", x, end, "", MUTED, "dotted" if is_smooth else "dots") for end in band]
-        if is_smooth:
-            series.append(Series("", x, curve.prediction))
-        else:
-            series.append(Series("", x, curve.prediction, "o", kind="marks"))
-        series.append(Series("", profile.point[[place]], np.array([value]), "●", TEXT, "marks"))
-        names = {} if is_smooth else dict(zip(x.tolist(), map(_name, curve.values), strict=True))
-        figures.append(Chart(model.inputs[place].name, series, y_span=span, x_names=names))
+        line, edge, ticks = Ink(COLOURS[0]), GUIDE, None
+        if not is_smooth:
+            line, edge = Ink(COLOURS[0], "dots", symbol="o"), Ink(GREY, "dots")
+            ticks = dict(zip(x.tolist(), map(_name, curve.values), strict=True))
+        band = (np.clip(end, *span) for end in (curve.low, curve.high) if end is not None)
+        marks = [Mark(x, end, edge) for end in band]
+        marks += [Mark(x, curve.prediction, line), Mark([profile.point[place]], [value], SETTING)]
+        axes = Axis(ticks=ticks), Axis(includes=span)
+        figures.append(Chart.of(model.inputs[place].name, marks, *axes))
     return figures
 
 
@@ -95,6 +78,4 @@ def _heights(curve: Curve) -> list[Vector]:
 
 
 def _name(value: object) -> str:
-    """An axis has one cell for each character, so wide ones cannot be placed."""
-    text = (value or BLANK) if isinstance(value, str) else f"{value:g}"
-    return "".join(c if c.isprintable() and cell_len(c) == 1 else "?" for c in text[:8])
+    return (value or BLANK) if isinstance(value, str) else f"{value:g}"

@@ -1,7 +1,7 @@
 """How a row looks: its cells, its details, and the charts that compare it with its neighbours."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,16 @@ from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.result import OTHER
 from era_lab.analysis.statistics import success_against_cost
 from era_lab.analysis.table import describe_tuning, duration, number, percent, span
+from era_lab.charts.description import Axis, Chart, Ink, Mark, extent, pieces
 from era_lab.execution.job import State
 from era_lab.scenarios.races import Race, tuning_of
-from era_lab.tui.charts import Chart, Figure, Histograms, Note, Series
 from era_lab.tui.rows import Row
+from era_lab.tui.widgets.plot import Figure, Note
 from era_lab.tui.widgets.sheet import Cell, Column
 
 COMPARED = 6
 BAR = 5
+BINS = 60  # of a histogram
 TONES = {"pass": "good", "inconclusive": "", "FAIL": "bad", "ERROR": "bad"}
 MARKS = {
     "pass": ("✓", "$text-success"),
@@ -212,25 +214,42 @@ def chart_key(rows: Sequence[Row], cursor: int) -> object:
 
 
 def comparison(rows: Sequence[Row], cursor: int) -> tuple[Figure, Figure]:
-    shown = [(ink, row) for ink, row in enumerate(_compared(rows, cursor)) if row.figures.runs]
-    curves = [_success_curve(row, ink) for ink, row in shown]
-    costs = [c._replace(x=row.figures.costs) for c, (_, row) in zip(curves, shown, strict=True)]
-    spread: Figure = Histograms("Spread of EFEs in successes", costs)
-    if not any(len(curve.x) for curve in curves):
-        spread = Note(spread.title, "No run has succeeded yet." if rows else "")
+    shown = {
+        row: Ink.numbered(place)._replace(symbol=str(row.number))
+        for place, row in enumerate(_compared(rows, cursor))
+        if row.figures.runs
+    }
+    title = "Spread of EFEs in successes"
+    spread: Figure = Note(title, "No run has succeeded yet." if rows else "")
+    if any(len(row.figures.costs) for row in shown):
+        spread = _histograms(title, shown)
     if rows and len(curve := rows[cursor].curve) > 1:
         efes, errors = np.array(curve).T
         title = f"Best error of a run of #{rows[cursor].number} against EFEs"
-        return Chart(title, [Series("", efes, errors)], y_log=bool(errors.min() > 0)), spread
-    most = max((curve.x.max(initial=1) for curve in curves), default=1)
-    whole = [
-        c._replace(x=np.r_[c.x[:1], c.x, most], y=np.r_[c.y[:1] * 0, c.y, c.y.max(initial=0)])
-        for c in curves
-    ]
-    return Chart("Success % against EFEs", whole, x_log=True, y_span=(0, 100)), spread
+        return Chart.of(title, [Mark(efes, errors)], y=Axis(is_log=errors.min() > 0)), spread
+    curves = [_success_curve(row, ink) for row, ink in shown.items()]
+    axes = Axis(is_log=True), Axis(limits=(0, 100))
+    return Chart.of("Success % against EFEs", curves, *axes), spread
 
 
-def _success_curve(row: Row, ink: int) -> Series:
-    costs = row.figures.costs
-    steps, shares = success_against_cost(costs)
-    return Series(row.label, steps, 100 * row.figures.success * shares, str(row.number), ink)
+def _success_curve(row: Row, ink: Ink) -> Mark:
+    costs, shares = success_against_cost(row.figures.costs)
+    percents = 100 * row.figures.success * shares
+    x = np.r_[costs.min(initial=math.inf), costs, math.inf]
+    return Mark(x, np.r_[0, percents, percents.max(initial=0)], ink, row.label)
+
+
+def _histograms(title: str, rows: Mapping[Row, Ink]) -> Chart:
+    """One above another, each with its base at a tick that bears its row's number."""
+    edges = np.geomspace(*extent([row.figures.costs for row in rows], is_log=True), BINS + 1)
+    marks, ticks = [], {}
+    for base, (row, ink) in enumerate(reversed(list(rows.items()))):
+        counts = np.histogram(row.figures.costs, edges)[0]
+        is_used = counts > 0
+        left, right = edges[:-1][is_used], edges[1:][is_used]
+        top = base + 0.8 * counts[is_used] / counts.max(initial=1)
+        bars = pieces(left, right, right, left), pieces(base, base, top, top)
+        marks.append(Mark(*bars, Ink(ink.colour, "area")))
+        ticks[float(base)] = ink.symbol
+    x = Axis(is_log=True, limits=(edges[0], edges[-1]))
+    return Chart.of(title, marks, x, Axis(limits=(0, len(rows)), ticks=ticks))

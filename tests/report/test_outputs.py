@@ -112,7 +112,7 @@ def test_the_report_is_whole_and_self_contained(study, cli):
         "Performance profiles",
         "Convergence",
         "Minima by method",
-        "Success against ERA steps",
+        "Success against stages",
         "Success against cost",
         "Cost against accuracy",
         "Cost histograms",

@@ -1,20 +1,20 @@
 """Draws a fit's report in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from era_lab.charts.description import GREY, GUIDE, Axis, Chart, Ink, Mark, Panel, scatter
+from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console
-from era_lab.core.arrays import Vector
 from era_lab.fitting.report import Report, printable
 
-PLOT_ROWS, PLOT_COLUMNS, LABEL_WIDTH = 9, 27, 9
-PLOTTED_TARGETS, LARGEST_CONFUSION = 3, 20
+PLOTTED_TARGETS = 3
+LARGEST_CONFUSION = 20  # classes
 RUN_SAMPLES = 256
-BRAILLE, DOTS = 0x2800, np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 
 
 def print_report(report: Report) -> None:
@@ -30,32 +30,8 @@ def print_report(report: Report) -> None:
         counts = [[name, *map(str, row)] for name, row in zip(names, report.confusion, strict=True)]
         out.print(f"\nThe {rows} rows, by actual class (down) and predicted class (across)")
         out.print(_table([["", *names], *counts], words=1))
-    if report.actual is None or report.predicted is None or out.options.ascii_only:
-        return
-    for i, score in enumerate(report.scores[:PLOTTED_TARGETS]):
-        actual, predicted = report.actual[:, i], report.predicted[:, i]
-        if report.kind == "dynamic":
-            out.print(f"\n{printable(score.target)}, in a free run on the first {rows} rows")
-            for line in _free_run(actual[:RUN_SAMPLES], predicted[:RUN_SAMPLES]):
-                out.print(line, no_wrap=True, overflow="crop")
-            continue
-        both, largest = np.concatenate([actual, predicted]), np.abs(actual - predicted).max()
-        span = (float(both.min()), float(both.max()))
-        plots = (
-            _scatter("predicted against actual", actual, predicted, span, span, span),
-            _scatter(
-                "residual against predicted",
-                predicted,
-                actual - predicted,
-                span,
-                (-largest, largest),
-                (0.0, 0.0),
-            ),
-        )
-        out.print(f"\n{printable(score.target)}, on the {rows} rows")
-        for pair in zip(*plots, strict=True):
-            (line := Text(" ").join(pair)).rstrip()
-            out.print(line, no_wrap=True, overflow="crop")
+    for chart in _charts(report):
+        print_chart(chart)
 
 
 def _table(lines: Sequence[Sequence[str]], words: int) -> Table:
@@ -69,49 +45,25 @@ def _table(lines: Sequence[Sequence[str]], words: int) -> Table:
     return table
 
 
-def _free_run(actual: Vector, simulated: Vector) -> list[Text]:
-    samples, known = np.arange(1.0, len(actual) + 1), ~np.isnan(actual)
-    both = np.r_[actual[known], simulated]
-    curves = (samples, simulated), (samples[known], actual[known])
-    spans = (1, len(samples)), (both.min(), both.max())
-    return _plot("simulated (bright) and measured (faint)", *curves, *spans, RUN_SAMPLES // 4)
-
-
-def _scatter(
-    title: str,
-    x: Vector,
-    y: Vector,
-    across: tuple[float, float],
-    up: tuple[float, float],
-    ideal: tuple[float, float],
-) -> list[Text]:
-    """Return the lines of a plot, with a faint line that runs between the two `ideal` heights."""
-    guide = np.linspace(*across, PLOT_COLUMNS), np.linspace(*ideal, PLOT_COLUMNS)
-    return _plot(title, (x, y), guide, across, up, PLOT_COLUMNS)
-
-
-def _plot(
-    title: str,
-    bright: tuple[Vector, Vector],
-    faint: tuple[Vector, Vector],
-    across: tuple[float, float],
-    up: tuple[float, float],
-    width: int,
-) -> list[Text]:
-    def cells(x: Vector, y: Vector) -> np.ndarray:
-        column = np.interp(x, across, (0, 2 * width - 1)).round().astype(int)
-        row = np.interp(y, up, (4 * PLOT_ROWS - 1, 0)).round().astype(int)
-        marks = np.zeros((PLOT_ROWS, width), int)
-        np.bitwise_or.at(marks, (row // 4, column // 2), DOTS[row % 4, column % 2])
-        return marks
-
-    labels = [f"{up[1]:.3g}", *[""] * (PLOT_ROWS - 2), f"{up[0]:.3g}"]
-    margin = " " * LABEL_WIDTH
-    lines = [Text(f"{margin} {title:{width}}")]
-    for label, points, marks in zip(labels, cells(*bright), cells(*faint), strict=True):
-        lines.append(Text(f"{label:>{LABEL_WIDTH}}│"))
-        for point, mark in zip(points, marks, strict=True):
-            lines[-1].append(chr(BRAILLE + (point or mark)), "cyan" if point else "dim")
-    left, right = (f"{end:.4g}" for end in across)
-    lines.append(Text(f"{margin}└{'─' * width}"))
-    return [*lines, Text(f"{margin} {left}{right:>{width - len(left)}}")]
+def _charts(report: Report) -> Iterator[Chart]:
+    if report.actual is None or report.predicted is None:
+        return
+    rows = "held-out" if len(report.held_out_rows) else "training"
+    for i, score in enumerate(report.scores[:PLOTTED_TARGETS]):
+        actual, predicted = report.actual[:, i], report.predicted[:, i]
+        if report.kind == "dynamic":
+            samples = np.arange(1, len(actual) + 1)[:RUN_SAMPLES]
+            marks = [
+                Mark(samples, actual[:RUN_SAMPLES], Ink(GREY), "measured"),
+                Mark(samples, predicted[:RUN_SAMPLES], label="simulated"),
+            ]
+            yield Chart.of(f"{score.target}, in a free run on the first {rows} rows", marks)
+        else:
+            ends = [actual.min(), actual.max()]
+            fit = [Mark(ends, ends, GUIDE), scatter(actual, predicted)]
+            misses = [Mark(ends, [0, 0], GUIDE), scatter(predicted, actual - predicted)]
+            panels = [
+                Panel("predicted against actual", Axis(), Axis(), fit),
+                Panel("residual against predicted", Axis(), Axis(), misses),
+            ]
+            yield Chart("fit", f"{score.target}, on the {rows} rows", "", panels, {})

@@ -15,6 +15,7 @@ class Controls(Part):
     gradient_tolerance: float
     goal_suspended: bool
     watching: bool  # whether the strategy's `watch` sees each epoch
+    hands_metric: bool  # whether an optimiser is to begin from `run.metric`
     has_chosen: bool  # whether it has called `choose`
 
 

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from era_lab.core.arrays import ErrorAndVector, Indices, Vector
-from era_lab.core.linalg import clip, copy, equal, fill, finite, multiply, norm
+from era_lab.core.arrays import ErrorAndVector, Indices, Matrix, Vector
+from era_lab.core.linalg import clip, copy, dot, equal, fill, finite, multiply, norm
 from era_lab.core.running.budget import Budget
 from era_lab.core.running.line import Line
 from era_lab.core.running.method import Controls, Method
@@ -48,6 +48,7 @@ class Run(Shared):
 
     task: TaskView
     model: Model
+    metric: Matrix  # an inverse Hessian that a strategy may hand over
     random: Random
     optimiser: Method
 
@@ -80,6 +81,7 @@ class Run(Shared):
     gradient_tolerance: float = exposed("_controls.gradient_tolerance")
     goal_suspended: bool = exposed("_controls.goal_suspended")
     watching: bool = exposed("_controls.watching")
+    hands_metric: bool = exposed("_controls.hands_metric")
 
     # Evaluating.
 
@@ -237,13 +239,20 @@ class Run(Shared):
             self.epochs += 1
         return self.active
 
+    def is_downhill(self, g: Vector, s: Vector) -> bool:
+        """Judge a method's own direction s, before it falls back on another. The audit sees it."""
+        return -math.inf < dot(g, s) < 0.0
+
     def count_reset(self, periodic: bool) -> None:
         """Note a return to steepest descent: on schedule, or forced by a bad direction."""
         setbacks = self._setbacks
-        setbacks.bad_directions += not periodic
+        if not periodic:
+            setbacks.bad_directions += 1
         if self.active and self.best_error > setbacks.resets_above:
-            setbacks.periodic_resets += periodic
-            setbacks.forced_resets += not periodic
+            if periodic:
+                setbacks.periodic_resets += 1
+            else:
+                setbacks.forced_resets += 1
 
     def end_stage(self, reason: int) -> None:
         """End the optimiser's work for a `Stop` reason. A strategy may then go on."""
@@ -291,6 +300,7 @@ class Run(Shared):
         controls.min_progress = found._controls.min_progress
         controls.gradient_tolerance = found._controls.gradient_tolerance
         controls.goal_suspended, controls.watching = found._controls.goal_suspended, False
+        controls.hands_metric = False
         is_same = self.task.range == found._range and objective.decay == found._objective.decay
         if not (is_same and equal(objective.decays, found._objective.decays)):
             self.task.range, objective.decay = found._range, found._objective.decay

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from era_lab.charts.description import COLOURS, GREY, Axis, Chart, Ink, Mark, Panel
 from era_lab.fitting.dynamics.model import DynamicModel
 from era_lab.fitting.dynamics.report import Findings
 from era_lab.report.frame import Document, Section, text_table
-from era_lab.report.plots import COLOURS, GREY, Axis, Chart, Ink, Mark, Panel
 
 MEASURED, SIMULATED, LINEAR = Ink(GREY), Ink(COLOURS[0]), Ink(COLOURS[1], width=0.8)
 NO_ROWS = "A model file keeps no measured rows. To see them drawn, give --report to era-lab fit."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from era_lab.charts.description import COLOURS
 from era_lab.fitting.encoding import Category, Number
 from era_lab.fitting.insight.answers import answers_at
 from era_lab.fitting.insight.curves import typical_point
@@ -14,7 +15,6 @@ from era_lab.report.frame import Document, Part, Section, text_table
 from era_lab.report.models.checks import agreement_chart, calibration_chart
 from era_lab.report.models.opening import opening
 from era_lab.report.models.responses import curves_chart, importance_chart, pair_chart
-from era_lab.report.plots import COLOURS
 
 MOST_TARGETS, LEADING_CURVES, MOST_CURVES, MOST_PAIRS, MOST_LISTED = 6, 8, 120, 4, 10
 NOTABLE_PAIR = 0.03

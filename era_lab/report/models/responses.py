@@ -4,6 +4,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from era_lab.charts.description import (
+    COLOURS,
+    GREY,
+    Axis,
+    Chart,
+    Ink,
+    Mark,
+    Panel,
+    band,
+    extent,
+    pieces,
+)
+from era_lab.charts.layout import LINE
 from era_lab.core.arrays import Vector
 from era_lab.fitting.encoding import Number
 from era_lab.fitting.insight.answers import LEVEL, describe, responses
@@ -11,8 +24,6 @@ from era_lab.fitting.insight.curves import Curve, options, trace, typical_point
 from era_lab.fitting.insight.points import place_of
 from era_lab.fitting.insight.wording import setting
 from era_lab.fitting.model import FittedModel
-from era_lab.report.layout import LINE
-from era_lab.report.plots import COLOURS, GREY, Axis, Chart, Ink, Mark, Panel, band, extent, pieces
 
 MOST_BARS, MOST_CATEGORIES = 15, 12
 BAR = Ink(COLOURS[0], "area")

@@ -15,9 +15,9 @@ from era_lab.errors import EraLabError, InputError
 from era_lab.scenarios.drafts import Draft, Entry, as_command, scenario_of, title_of
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.scenario import Scenario
+from era_lab.text import counted
 from era_lab.tui.screens.page import Page
 from era_lab.tui.screens.prompt import Copied, ask_to_save_scenario
-from era_lab.tui.text import counted
 from era_lab.tui.widgets.picker import Picker, SettingsPane
 from era_lab.tui.widgets.settle import Settle
 from era_lab.tui.widgets.words import Words

@@ -19,11 +19,11 @@ from era_lab.fitting.model import FittedModel, load
 from era_lab.fitting.options import FitOptions
 from era_lab.fitting.report import Progress
 from era_lab.fitting.table_model import is_model_file
+from era_lab.text import aligned, counted
 from era_lab.tui.model_figures import confusion_matrix, importance_bars, model_figures
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.profiler import Profiler
 from era_lab.tui.screens.prompt import PathSuggester, ask_to_save, typed_path
-from era_lab.tui.text import aligned, counted
 from era_lab.tui.widgets.form import Field, Form
 from era_lab.tui.widgets.plot import Gallery
 from era_lab.tui.widgets.settle import Settle

@@ -17,10 +17,10 @@ from era_lab.errors import InputError
 from era_lab.scenarios.bundled import bundled_scenarios
 from era_lab.scenarios.scenario import Scenario
 from era_lab.store import Store, StoredExperiment, open_store
+from era_lab.text import counted, plain
 from era_lab.tui.rows import labels
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.prompt import PathSuggester, typed_path
-from era_lab.tui.text import counted, plain
 from era_lab.tui.user_files import history_file
 from era_lab.tui.widgets.finder import closest
 from era_lab.tui.widgets.words import Words

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
 
-from era_lab.tui.text import fitted
+from era_lab.text import fitted
 from era_lab.tui.widgets.keys import Keys
 
 if TYPE_CHECKING:

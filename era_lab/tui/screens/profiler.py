@@ -16,10 +16,10 @@ from era_lab.fitting.insight.optimum import Optimum
 from era_lab.fitting.insight.profile import Profile
 from era_lab.fitting.insight.wording import setting
 from era_lab.fitting.model import FittedModel
+from era_lab.text import plain
 from era_lab.tui.model_figures import curve_figures
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.prompt import Prompt
-from era_lab.tui.text import plain
 from era_lab.tui.widgets.plot import Plot
 from era_lab.tui.widgets.words import Words
 

@@ -16,8 +16,8 @@ from textual.widgets import Input
 
 from era_lab.errors import EraLabError, InputError
 from era_lab.scenarios.drafts import Entry, save_scenario
+from era_lab.text import counted, plain
 from era_lab.tui.screens.page import Page
-from era_lab.tui.text import counted, plain
 from era_lab.tui.widgets.words import Words
 
 MAX_SUGGESTIONS = 1000

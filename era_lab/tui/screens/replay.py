@@ -10,16 +10,16 @@ from textual.containers import VerticalScroll
 from textual.suggester import SuggestFromList
 
 from era_lab.analysis.diagnosis import Diagnosis, diagnose
-from era_lab.analysis.replay import Replay, Trace, usual_rival, with_strategy
+from era_lab.analysis.replay import Replay, Trace, rival_of, with_strategy
 from era_lab.analysis.table import number
+from era_lab.charts.description import Chart
 from era_lab.core.arrays import Vector
 from era_lab.native.compilation import on_compile
 from era_lab.network.task import Network
+from era_lab.report.runs import MARKS, Curves, network_charts, strategy_of
 from era_lab.scenarios.drafts import choices
 from era_lab.scenarios.experiment import Experiment
-from era_lab.tui.charts import Figure
 from era_lab.tui.rows import Row
-from era_lab.tui.run_figures import MARKS, Curves, network_figures, strategy_of
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.prompt import Prompt
 from era_lab.tui.widgets.plot import Gallery
@@ -34,14 +34,14 @@ class Showing:
     doing: str = "Training"
     diagnosis: Diagnosis | None = None
     problem: str = ""
-    network: dict[str, Figure] = field(default_factory=dict)
+    network: dict[str, Chart] = field(default_factory=dict)
 
     def work(self, owner: str) -> None:
         with on_compile(lambda: setattr(self, "doing", "Compiling (first use only)")):
             result = self.replay.train().result
         if result is not None:
             if isinstance(task := result.experiment.task, Network):
-                self.network = network_figures(task, result.best, owner)
+                self.network = network_charts(task, result.best, owner)
             self.diagnosis = diagnose(result)
 
     def words(self, trace: Trace, name: str, in_full: bool) -> list[str | tuple[str, str]]:
@@ -164,7 +164,7 @@ class ReplayPage(Page):
             self._draw()
         elif self.showings:
             experiment = self.showings[0].replay.experiment
-            rival = partial(with_strategy, experiment, usual_rival(experiment))
+            rival = partial(rival_of, experiment)
             self.lab.background(rival, partial(self._start, 1), owner=self)
 
     def action_choose_rival(self) -> None:

@@ -10,6 +10,7 @@ from textual.containers import Container, Vertical
 from textual.widgets import Input
 
 from era_lab.scenarios.drafts import Draft, as_command, entries_of
+from era_lab.text import counted
 from era_lab.tui.row_views import (
     COLUMNS,
     cells,
@@ -27,7 +28,6 @@ from era_lab.tui.screens.pair import Pair, paired_tests
 from era_lab.tui.screens.prompt import Copied, ask_to_save_scenario
 from era_lab.tui.screens.runs import Runs
 from era_lab.tui.session import Session
-from era_lab.tui.text import counted
 from era_lab.tui.widgets.plot import Plot
 from era_lab.tui.widgets.sheet import Sheet
 from era_lab.tui.widgets.words import Words

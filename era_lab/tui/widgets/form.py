@@ -12,7 +12,7 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Input, Static
 
 from era_lab.core.options import REQUIRED, Declared
-from era_lab.tui.text import plain
+from era_lab.text import plain
 
 # Gives what is wrong with the named field, or an empty string.
 Check = Callable[[str], str]

@@ -16,7 +16,7 @@ from era_lab.core.options import declared
 from era_lab.host.registry import registry
 from era_lab.scenarios.drafts import NONE, Draft, choices, field_problem
 from era_lab.scenarios.experiment import Settings
-from era_lab.tui.text import plain
+from era_lab.text import plain
 from era_lab.tui.widgets.finder import Finder
 from era_lab.tui.widgets.form import Field, Form
 from era_lab.tui.widgets.settle import Settle

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
 
+from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
@@ -11,12 +13,23 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Tab, Tabs
 
-from era_lab.tui.charts import DARK, LIGHT, Figure, Note
-from era_lab.tui.text import plain
+from era_lab.charts.description import GREY, Chart
+from era_lab.charts.terminal import DARK, LIGHT, Line, draw
+from era_lab.text import fitted, plain
 
 ALL = "All"
 MAX_FIGURES = 9
 ROOMY_WIDTH, ROOMY_HEIGHT = 100, 24
+
+
+class Note(NamedTuple):
+    """Lines of text where a chart would be."""
+
+    title: str
+    text: str
+
+
+Figure: TypeAlias = Chart | Note
 
 
 class Plot(Widget):
@@ -35,13 +48,20 @@ class Plot(Widget):
     def render_lines(self, crop: Region) -> list[Strip]:
         (width, height), base = self.size, self.rich_style
         if self._drawn_for != (state := (width, height, base)):
-            lines = self.figure.draw(width, height, DARK if self.app.current_theme.dark else LIGHT)
+            lines = self._lines(width, height)
             strips = (
                 Strip(line).apply_style(base) for line in lines + [[]] * (height - len(lines))
             )
             self._strips = [strip.adjust_cell_length(width, base) for strip in strips]
             self._drawn_for = state
         return super().render_lines(crop)
+
+    def _lines(self, width: int, height: int) -> list[Line]:
+        palette = DARK if self.app.current_theme.dark else LIGHT
+        if isinstance(self.figure, Chart):
+            return draw(self.figure, width, height, palette)
+        style = palette.style(GREY)
+        return [[Segment(fitted(line, width), style)] for line in self.figure.text.split("\n")]
 
     def render_line(self, y: int) -> Strip:
         return self._strips[y]
@@ -70,7 +90,7 @@ class Gallery(Vertical):
 
     @property
     def names(self) -> list[str]:
-        return [ALL] * (len(self.figures) > 1) + list(self.figures)
+        return [ALL, *self.figures] if len(self.figures) > 1 else list(self.figures)
 
     @property
     def current(self) -> str:

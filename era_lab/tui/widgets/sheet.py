@@ -16,7 +16,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from era_lab.tui.text import fitted
+from era_lab.text import fitted
 
 GAP = 1
 MAX_GROWTH = 36  # beyond this, the eye loses the row between a name and its figures

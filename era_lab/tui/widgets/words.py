@@ -1,7 +1,7 @@
 from textual.content import Content
 from textual.widgets import Static
 
-from era_lab.tui.text import plain
+from era_lab.text import plain
 
 
 class Words(Static):

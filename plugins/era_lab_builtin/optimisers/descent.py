@@ -29,7 +29,7 @@ def restarted(run: Run, s: Vector, g: Vector, is_due: bool) -> bool:
 
     Call it after a search. Source: Shepherd 1995, section 3.2.6.
     """
-    is_sound = -math.inf < dot(g, s) < 0.0 and run.step_length > 0.0
+    is_sound = run.is_downhill(g, s) and run.step_length > 0.0
     if is_sound and not is_due:
         return False
     run.count_reset(is_due)

@@ -25,7 +25,9 @@ def has_overfitted(run: Run, w: Vector, options: EarlyStopping) -> bool:
     return run.epochs - lowest.epoch >= options.patience
 
 
-@strategy("early-stopping", EarlyStopping, needs=["validation"], watch=has_overfitted)
+@strategy(
+    "early-stopping", EarlyStopping, needs=["validation"], watch=has_overfitted, regulariser=True
+)
 def early_stopping(run: Run, w: Vector, options: EarlyStopping) -> None:
     """Stop once the error on validation patterns has ceased to fall, and go back to its lowest.
 

@@ -51,6 +51,12 @@ class Era(Options):
         return frozenset({"residuals"} if self.until == "classification" else ())
 
 
+def fixed_stages(options: Era) -> tuple[str, float] | None:
+    if options.first_step is not None:
+        return "first_step", 1 / options.first_step
+    return None if options.steps is None else ("steps", options.steps)
+
+
 @compiled
 def is_classified(run: Run, w: Vector, options: Era) -> bool:
     """Eq. 5.12, leaving out the targets that equal the mean."""
@@ -105,7 +111,7 @@ def expand_adaptively(run: Run, w: Vector, options: Era) -> None:
         range_ *= AFTER_FIT if error < fitted else AFTER_STALL
 
 
-@strategy("era", Era, needs=["targets"], watch=is_classified)
+@strategy("era", Era, needs=["targets"], watch=is_classified, stages=fixed_stages, default=True)
 @compiled
 def era(run: Run, w: Vector, options: Era) -> None:
     """Expanded Range Approximation: pull the targets to their mean, then let them out in stages.

@@ -51,7 +51,7 @@ def keep_stage_best(run: Run, w: Vector, options: Options) -> bool:
     return False
 
 
-@strategy("decay", Decay, watch=keep_stage_best)
+@strategy("decay", Decay, watch=keep_stage_best, regulariser=True)
 def decay(run: Run, w: Vector, options: Decay) -> None:
     """Weight decay: a fixed penalty on the size of the weights.
 
@@ -115,7 +115,7 @@ def follow_evidence(run: Run, w: Vector, options: Bayes) -> bool:
     return False
 
 
-@strategy("bayes", Bayes, needs=["gauss-newton"], watch=follow_evidence)
+@strategy("bayes", Bayes, needs=["gauss-newton"], watch=follow_evidence, regulariser=True)
 def bayes(run: Run, w: Vector, options: Bayes) -> None:
     """Bayesian regularisation, as in MATLAB's trainbr: the evidence sets the weight decay.
 

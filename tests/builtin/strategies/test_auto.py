@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 import era_lab
 from era_lab.plugin import Network, strategy
 from era_lab_builtin.strategies.hidden_units import place_network, reseed, sampled, soften
-from era_lab_builtin.strategies.whitened import INPUT_RIDGE, quasi_newton, whiten
+from era_lab_builtin.strategies.whitened import INPUT_RIDGE, whiten
 
 INPUTS = np.random.default_rng(0).normal(size=(50, 2))
 
@@ -88,15 +88,26 @@ def test_the_metric_inverts_the_products_of_each_layers_inputs():
     assert metric == pytest.approx(block_diag(np.kron(first, np.eye(3)), second))
 
 
-def test_the_descent_reaches_the_least_squares_fit():
-    targets = np.sin(INPUTS[:, 0]) + INPUTS[:, 1]
-    after, _ = operated_on(
-        Network(INPUTS, targets, hidden=()),
-        np.zeros(3),
-        lambda run, w: quasi_newton(run, w, np.eye(3), False, -np.inf, 0.0, 20, 100),
-    )
-    exact = np.linalg.lstsq(np.column_stack([INPUTS, np.ones(50)]), targets, rcond=None)[0]
-    assert after == pytest.approx(exact, abs=1e-6)
+@pytest.mark.parametrize("method", ["ssbfgs", "ssbroyden"])
+def test_a_handed_inverse_hessian_gives_newtons_step(method):
+    targets, design = np.sin(INPUTS[:, 0]) + INPUTS[:, 1], np.c_[INPUTS, np.ones(50)]
+    exact = np.linalg.lstsq(design, 0.3 * targets, rcond=None)[0]
+
+    @strategy("handing", uses=["metric"])
+    def handing(run, w, options):
+        run.metric[:] = np.linalg.inv(design.T @ design / 50)
+        run.hands_metric = True
+        run.minimise(w, max_epochs=1)
+
+    task = Network(INPUTS, 0.3 * targets, hidden=())
+    result = era_lab.run(task, method, strategy=handing, starts=[np.zeros(3)])
+    assert result.best == pytest.approx(exact, abs=1e-12)
+
+
+def test_auto_takes_a_network_too_large_for_a_matrix():
+    task = Network(INPUTS, INPUTS[:, 0], hidden=(200, 200))
+    result = era_lab.run(task, "lbfgs", strategy="auto", runs=1, max_epochs=5)
+    assert result.errors[0] < result.start_errors[0]
 
 
 def test_auto_needs_fewer_gradients_than_restarts_of_bfgs():

@@ -97,7 +97,7 @@ def scaled_steps(
             beta = (dot(trial_g, g) - dot(trial_g, trial_g)) / slope
             combine(p, -1.0, trial_g, beta, p)
             is_due = age == n
-            if is_due or not dot(p, trial_g) < 0.0:
+            if is_due or not run.is_downhill(trial_g, p):
                 run.count_reset(is_due)
                 scale(p, -1.0, trial_g)
                 age = 0

@@ -23,7 +23,7 @@ from era_lab.plugin import (
 )
 from era_lab_builtin.optimisers.descent import restarted, search
 
-EARLY_UPDATES = 10
+EARLY_UPDATES = 10  # rescaling for longer undoes what the updates have learnt
 MOST_OVERSIZE = 1e4  # beyond this, rounding would swamp the updates
 SHORT_FIRST_TRIAL = "wolfe:reach=0.5"  # long early steps saturate a network's units
 
@@ -72,89 +72,142 @@ def broyden_update(matrix: Matrix, a: Vector, b: Vector, image: Vector, phi: flo
 
 
 @compiled
-def rescaling(
-    run: Run, p: Vector, y: Vector, image: Vector, is_direct: bool, age: int, options: QuasiNewton
-) -> float:
-    """Return the factor for the inverse Hessian before an update. `image` is Hp, or else By."""
+def is_usable(p: Vector, y: Vector, options: QuasiNewton) -> bool:
+    """Tell whether to learn from a move p that changed the gradient by y."""
     curvature = dot(p, y)
-    if curvature > 0.0 and options.scaling == "always":  # Shanno and Phua: p'y / y'By
-        ratio = dot(p if is_direct else y, image) / curvature
-        return enlargement(ratio if is_direct else 1.0 / ratio, age, 1.0)
-    if curvature > 0.0 and options.scaling == "early" and age <= EARLY_UPDATES:  # p'Hp / p'y
-        promised_fall = curvature - dot(p, run.model.gradient)  # by the slope before the move
-        expected = dot(p, image) if is_direct else run.step_length * promised_fall
-        return enlargement(expected / curvature, age, MOST_OVERSIZE)
+    return curvature > 0.0 or (curvature < 0.0 and not options.cautious)
+
+
+@compiled
+def rescaling(early: float, always: float, age: int, options: QuasiNewton) -> float:
+    """Return the factor for the inverse Hessian, given each rule's measure of its shortfall."""
+    if options.scaling == "always":
+        return enlargement(always, age, 1.0)
+    if options.scaling == "early" and age <= EARLY_UPDATES:
+        return enlargement(early, age, MOST_OVERSIZE)
     return 1.0
 
 
 @compiled
-def step_in_region(run: Run, w: Vector, p: Vector, y: Vector, error: float) -> float:
-    """Take one trust-region step. Leave the move in p, and the change of gradient in y."""
-    g = run.model.gradient
-    copy(p, w)
-    copy(y, g)
-    run.trust_step(w, error)
-    error = run.gradient(w, g)
-    combine(p, 1.0, w, -1.0, p)
-    combine(y, 1.0, g, -1.0, y)
-    return error
+def update_inverse(
+    run: Run, p: Vector, y: Vector, image: Vector, phi: float, age: int, options: QuasiNewton
+) -> None:
+    """Make B y = p (Eq. 3.38)."""
+    inverse, curvature = run.model.matrix, dot(p, y)
+    multiply(image, 1.0, inverse, y)
+    if curvature > 0.0:
+        promised_fall = curvature - dot(p, run.model.gradient)  # by the slope before the move
+        oren_luenberger = run.step_length * promised_fall / curvature  # p'Hp / p'y
+        shanno_phua = 1.0 / (dot(y, image) / curvature)  # p'y / y'By
+        scale_matrix(inverse, image, rescaling(oren_luenberger, shanno_phua, age, options))
+    broyden_update(inverse, y, p, image, phi)
 
 
 @compiled
-def aim(run: Run, w: Vector, s: Vector, is_direct: bool, is_reset_due: bool) -> bool:
-    """Set the next direction: s = -Bg, or H s = -g. Tell whether the matrix must be reset."""
-    model = run.model
-    if run.method.trust_region:  # which finds its own direction
-        if is_reset_due:
+def update_hessian(
+    run: Run, p: Vector, y: Vector, image: Vector, phi: float, age: int, options: QuasiNewton
+) -> None:
+    """Make H p = y (Eq. 3.39). It is the dual of the inverse's update."""
+    hessian, curvature = run.model.matrix, dot(p, y)
+    multiply(image, 1.0, hessian, p)
+    if curvature > 0.0:
+        shortfall = dot(p, image) / curvature
+        scale_matrix(hessian, image, 1.0 / rescaling(shortfall, shortfall, age, options))
+    broyden_update(hessian, p, y, image, 1.0 - phi)
+
+
+@compiled
+def bend_along_bounds(run: Run, w: Vector, s: Vector) -> None:
+    """Turn s = -Bg along each bound that it meets."""
+    i = run.first_bend(w, run.model.gradient, s)
+    while i >= 0:
+        i = run.next_bend(s, run.model.matrix[i])
+
+
+@compiled
+def search_with_inverse(run: Run, w: Vector, phi: float, options: QuasiNewton) -> None:
+    """Search along s = -Bg."""
+    n, inverse, g = w.size, run.model.matrix, run.model.gradient
+    s, y, image = np.empty(n), np.empty(n), np.empty(n)
+    error, age = run.gradient(w, g), 0
+    set_identity(inverse, 1.0)
+    scale(s, -1.0, g)
+    while run.next_epoch():
+        error = search(run, w, g, s, y, error, 1.0, age)
+        age += 1
+
+        scale(s, run.step_length, s)  # the move
+        if is_usable(s, y, options):
+            update_inverse(run, s, y, image, phi, age, options)
+
+        multiply(s, -1.0, inverse, g)
+        if run.task.bounded:
+            bend_along_bounds(run, w, s)
+        if restarted(run, s, g, options.reset and age == n):
+            set_identity(inverse, 1.0)
+            age = 0
+
+
+@compiled
+def search_with_hessian(run: Run, w: Vector, phi: float, options: QuasiNewton) -> None:
+    """Search along the s that solves H s = -g."""
+    n, hessian, g = w.size, run.model.matrix, run.model.gradient
+    s, y, image = np.empty(n), np.empty(n), np.empty(n)
+    error, age = run.gradient(w, g), 0
+    set_identity(hessian, 1.0)
+    scale(s, -1.0, g)
+    while run.next_epoch():
+        error = search(run, w, g, s, y, error, 1.0, age)
+        age += 1
+
+        scale(s, run.step_length, s)  # the move
+        if is_usable(s, y, options):
+            update_hessian(run, s, y, image, phi, age, options)
+
+        if not run.model.newton_step(s, 0.0):
+            copy(s, g)  # uphill, which forces a reset
+        if restarted(run, s, g, options.reset and age == n):
+            set_identity(hessian, 1.0)
+            age = 0
+
+
+@compiled
+def step_in_regions(run: Run, w: Vector, phi: float, options: QuasiNewton) -> None:
+    """Let the trust region choose each move p, from the model that H gives."""
+    n, hessian, g = w.size, run.model.matrix, run.model.gradient
+    p, y, image = np.empty(n), np.empty(n), np.empty(n)
+    error, age = run.gradient(w, g), 0
+    set_identity(hessian, 1.0)
+    while run.next_epoch():
+        copy(p, w)
+        copy(y, g)
+        run.trust_step(w, error)
+        error = run.gradient(w, g)
+        age += 1
+
+        combine(p, 1.0, w, -1.0, p)
+        combine(y, 1.0, g, -1.0, y)
+        if is_usable(p, y, options):
+            update_hessian(run, p, y, image, phi, age, options)
+
+        if options.reset and age == n:
             run.count_reset(True)
-        return is_reset_due
-    if not is_direct:
-        multiply(s, -1.0, model.matrix, model.gradient)
-        i = run.first_bend(w, model.gradient, s) if run.task.bounded else -1
-        while i >= 0:
-            i = run.next_bend(s, model.matrix[i])
-    elif not model.newton_step(s, 0.0):
-        copy(s, model.gradient)  # uphill, which forces a reset
-    return restarted(run, s, model.gradient, is_reset_due)
+            set_identity(hessian, 1.0)
+            age = 0
 
 
 def quasi_newton(
     name: str, phi: float, default_step: str, description: str, *, default: bool = False
 ) -> Component:
-    """Declare the method whose update of the inverse has this phi: 1 for BFGS, 0 for DFP.
-
-    A closure compiles once, where a shared helper would be optimised again in each caller.
-    """
+    """Declare the method whose update of the inverse has this phi: 1 for BFGS, 0 for DFP."""
 
     def minimise(run: Run, w: Vector, options: QuasiNewton) -> None:
-        n, matrix, g = w.size, run.model.matrix, run.model.gradient
-        p, y, image = np.empty(n), np.empty(n), np.empty(n)
-        is_direct = options.form == "direct" or run.method.trust_region
-        error, age = run.gradient(w, g), 0
-        set_identity(matrix, 1.0)
-        scale(p, -1.0, g)
-        while run.next_epoch():
-            # 1. Move by p, which changes the gradient by y.
-            if run.method.trust_region:
-                error = step_in_region(run, w, p, y, error)
-            else:
-                error = search(run, w, g, p, y, error, 1.0, age)
-                scale(p, run.step_length, p)
-            age += 1
-
-            # 2. Update the matrix, so that H p = y, or B y = p.
-            curvature = dot(p, y)
-            if curvature > 0.0 or (curvature < 0.0 and not options.cautious):
-                a, b = (p, y) if is_direct else (y, p)
-                multiply(image, 1.0, matrix, a)
-                factor = rescaling(run, p, y, image, is_direct, age, options)
-                scale_matrix(matrix, image, 1.0 / factor if is_direct else factor)
-                broyden_update(matrix, a, b, image, 1.0 - phi if is_direct else phi)
-
-            # 3. Choose the next direction, or start again from steepest descent.
-            if aim(run, w, p, is_direct, options.reset and age == n):
-                set_identity(matrix, 1.0)
-                age = 0
+        if run.method.trust_region:
+            step_in_regions(run, w, phi, options)
+        elif options.form == "direct":
+            search_with_hessian(run, w, phi, options)
+        else:
+            search_with_inverse(run, w, phi, options)
 
     minimise.__doc__ = description
     declare = optimiser(

@@ -5,24 +5,30 @@ import math
 import numpy as np
 
 from era_lab.plugin import (
+    Matrix,
     Options,
     Run,
     Vector,
+    add_scaled,
     compiled,
+    copy,
     dot,
     multiply,
     optimiser,
+    option,
     scale,
     set_identity,
 )
 from era_lab_builtin.optimisers.descent import restarted, search
-from era_lab_builtin.optimisers.quasi_newton.full_matrix import (
-    SHORT_FIRST_TRIAL,
-    broyden_update,
-    scale_matrix,
-)
+from era_lab_builtin.optimisers.quasi_newton.full_matrix import SHORT_FIRST_TRIAL
 
 LEAST_SPREAD = 1e-12  # below this a = b h - 1 is rounding, and all Broyden updates agree
+
+
+class SelfScaled(Options):
+    power: float = option(
+        1.0, "After the first update, tau is raised to this. 0 is BFGS.", at_least=0, at_most=1
+    )
 
 
 @compiled
@@ -40,49 +46,73 @@ def broyden_parameters(b: float, h: float, n: int) -> tuple[float, float]:
 
 
 @compiled
-def self_scaled(run: Run, w: Vector, is_broyden: bool) -> None:
-    n = w.size
-    inverse = np.empty((n, n))
-    g, s, y, image = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+def update(
+    inverse: Matrix, s: Vector, g: Vector, p: Vector, c: Vector, terms: tuple[float, ...]
+) -> None:
+    """B = f B + a pp' + b (pc' + cp') + d cc' in one pass, and keep s = -Bg."""
+    f, a, b, d = terms
+    pg, cg = dot(p, g), dot(c, g)
+    for i in range(p.size):
+        with_p, with_c = a * p[i] + b * c[i], b * p[i] + d * c[i]
+        s[i] = f * s[i] - with_p * pg - with_c * cg
+        for j in range(p.size):
+            inverse[i, j] = f * inverse[i, j] + with_p * p[j] + with_c * c[j]
+
+
+@compiled
+def self_scaled(run: Run, w: Vector, is_broyden: bool, power: float) -> None:
+    """An epoch passes over B twice: for one product, and for one update."""
+    n, work = w.size, np.empty((5, w.size))
+    g, s, p, y, image = work[0], work[1], work[2], work[3], work[4]
+    inverse = run.metric if run.hands_metric else np.empty((n, n))
+    if not run.hands_metric:
+        set_identity(inverse, 1.0)
     error, age = run.gradient(w, g), 0
-    set_identity(inverse, 1.0)
-    scale(s, -1.0, g)
+    multiply(s, -1.0, inverse, g)
     while run.next_epoch():
         # 1. Move by p, which changes the gradient by y.
         slope = dot(g, s)
-        error = search(run, w, g, s, y, error, 1.0, age)
+        copy(p, s)  # bounds may bend it
+        error = search(run, w, g, p, y, error, 1.0, age)
         age += 1
-        p, alpha = s, run.step_length
-        scale(p, alpha, s)
+        alpha = run.step_length
+        scale(p, alpha, p)
 
-        # 2. Divide the inverse Hessian by tau, and update it.
-        py = dot(p, y)
-        if py > 0.0:
-            multiply(image, 1.0, inverse, y)
+        # 2. The direction s = -Bg changes by the image of y under B.
+        copy(image, s)
+        multiply(s, -1.0, inverse, g)
+        add_scaled(image, -1.0, s)
+
+        # 3. Divide B by tau and update it. The direction follows.
+        py, yby = dot(p, y), dot(y, image)
+        if py > 0.0 and yby > 0.0:
             b = -alpha * alpha * slope / py
             tau, phi = min(1.0, 1.0 / b), 1.0
             if is_broyden:
-                tau, phi = broyden_parameters(b, dot(y, image) / py, n)
-            scale_matrix(inverse, image, 1.0 / tau)
-            broyden_update(inverse, y, p, image, phi)
+                tau, phi = broyden_parameters(b, yby / py, n)
+            if age > 1 and power < 1.0:
+                tau = tau**power
+            f, cross = 1.0 / tau, phi / (tau * py)
+            terms = f, (1.0 + cross * yby) / py, -cross, f * (phi - 1.0) / yby
+            update(inverse, s, g, p, image, terms)
 
-        # 3. Choose the next direction, or start again from steepest descent.
-        multiply(s, -1.0, inverse, g)
+        # 4. Start again from steepest descent if that direction is unsound.
         if restarted(run, s, g, False):
             set_identity(inverse, 1.0)
             age = 0
 
 
-@optimiser("ssbfgs", steps=["line-search"], default_step=SHORT_FIRST_TRIAL, matrices=1)
+@optimiser("ssbfgs", SelfScaled, steps=["line-search"], default_step=SHORT_FIRST_TRIAL, matrices=1)
 @compiled
-def ssbfgs(run: Run, w: Vector, options: Options) -> None:
+def ssbfgs(run: Run, w: Vector, options: SelfScaled) -> None:
     """Self-scaled BFGS, which reaches very low errors in fewer epochs than BFGS.
 
     B is divided by tau = min(1, 1 / b) before each BFGS update, where b = -alpha p'g / p'y for
     the move p = -alpha B g that changes g by y. An update with p'y <= 0 is skipped.
+    B begins as the identity, or as the matrix that a strategy hands over.
     Source: after Urban, Stefanou and Pons (arXiv 2405.04230).
     """
-    self_scaled(run, w, False)
+    self_scaled(run, w, False, options.power)
 
 
 @optimiser("ssbroyden", steps=["line-search"], default_step=SHORT_FIRST_TRIAL, matrices=1)
@@ -98,4 +128,4 @@ def ssbroyden(run: Run, w: Vector, options: Options) -> None:
     Source: after Urban, Stefanou and Pons (arXiv 2405.04230), their variant SSBroyden2.
     Departure: where a = 0 or n = 1 these are undefined, and the update is that of ssbfgs.
     """
-    self_scaled(run, w, True)
+    self_scaled(run, w, True, 1.0)

@@ -14,7 +14,7 @@ class Restarts(EarlyStall):
     inner: Nested = nested("strategy", None, "A strategy to run from each start, such as era.")
 
 
-@strategy("restarts", Restarts)
+@strategy("restarts", Restarts, default=True)
 @compiled
 def restarts(run: Run, w: Vector, options: Restarts) -> None:
     """Draw a new start whenever progress stalls: the baseline for every other strategy.

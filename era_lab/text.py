@@ -22,7 +22,7 @@ def fitted(text: str, width: int, *, right: bool = False, keep_end: bool = False
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def aligned(rows: list[list[str]]) -> str:

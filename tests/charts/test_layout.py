@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from era_lab.report.drawing import svg
-from era_lab.report.layout import LETTER, chart_sheet
-from era_lab.report.plots import Axis, Chart, Ink, Mark, Panel
+from era_lab.charts.description import Axis, Chart, Ink, Mark, Panel
+from era_lab.charts.drawing import svg
+from era_lab.charts.layout import LETTER, chart_sheet
 
 INK = Ink.numbered(0)
 NAMES = {f"method {k} " + "with a long name " * k: Ink.numbered(k + 1) for k in range(6)}

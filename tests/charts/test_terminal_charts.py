@@ -3,17 +3,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from era_lab.tui.charts import DARK, Chart, Histograms, Series
-from era_lab.tui.text import fitted
+from era_lab.charts.description import GREY, Axis, Chart, Ink, Mark, Panel
+from era_lab.charts.terminal import DARK, draw
+from era_lab.text import fitted
 
 
 def drawn(figure, width, height):
-    return ["".join(s.text for s in line) for line in figure.draw(width, height, DARK)]
+    return ["".join(s.text for s in line) for line in draw(figure, width, height, DARK)]
 
 
 def test_a_point_lies_beside_its_ticks_on_log_axes():
-    point = Series("", np.array([100.0]), np.array([0.01]), "X", kind="marks")
-    chart = Chart("", [point], True, True, x_span=(1, 1e4), y_span=(1e-4, 1))
+    point = Mark([100.0], [0.01], Ink(GREY, "dots", symbol="X"))
+    chart = Chart.of("", [point], Axis("", True, (1, 1e4)), Axis("", True, (1e-4, 1)))
     lines = drawn(chart, 60, 12)
     (row,) = [line for line in lines if "X" in line]
     assert row.strip().startswith("0.01┤")
@@ -28,8 +29,10 @@ def test_a_point_lies_beside_its_ticks_on_log_axes():
 )
 def test_any_numbers_are_drawn_within_the_frame(pairs, log, width, height):
     x, y = np.array(pairs).reshape(-1, 2).T
-    series = [Series("名前" * 30, x, y, "12")]
-    for figure in (Chart("", series, log, log), Histograms("", series)):
+    for kind in ("line", "area", "dots"):
+        ink, axis = Ink(GREY, kind, symbol="12"), Axis(is_log=log)
+        panel = Panel("名前" * 30, axis, axis, [Mark(x, y, ink)])
+        figure = Chart("", "", "", [panel, panel], {"名前" * 30: ink})
         lines = drawn(figure, width, height)
         assert len(lines) <= height
         assert all(cell_len(line.rstrip()) <= width for line in lines)
@@ -43,8 +46,8 @@ def test_text_fills_its_width_exactly(text, width, keep_end):
 
 
 def test_a_line_has_no_gaps_wherever_it_starts():
-    line = Series("", np.array([1.0, 2.0]), np.array([1.0, 1.0]))
+    line = Mark([1.0, 2.0], [1.0, 1.0])
     for width in range(30, 50):  # it starts halfway between two columns of dots
-        lines = drawn(Chart("", [line], x_span=(0.0,), y_span=(0.0, 3.0)), width, 8)
+        lines = drawn(Chart.of("", [line], Axis(limits=(0, 2)), Axis(limits=(0, 3))), width, 8)
         cells = [cell for cell in "".join(lines) if "\u2800" < cell <= "\u28ff"]
         assert {(ord(cell) - 0x2800).bit_count() for cell in cells[1:-1]} == {2}

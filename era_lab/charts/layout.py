@@ -9,13 +9,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from era_lab.core.arrays import Vector
-from era_lab.report.plots import BLACK, Axis, Chart, Ink, Mark, Panel, extent, pieces
+from era_lab.charts.description import BLACK, COLOURS, Chart, Ink, Mark, Panel, pieces
+from era_lab.charts.scales import Scale
+from era_lab.core.arrays import Matrix, Vector
 
 FONT, LINE = 8.5, 10.5
 LETTER = 0.58 * FONT  # a generous mean width, since the reader's font is not known
 LEAST_PANEL, SMALL_PANEL = 150.0, 115.0
 GRID, FRAME = Ink("#e6e8eb", width=0.6), Ink(BLACK, width=0.6)
+SHADES = 12  # of a panel's shading
+PREFIXES = ("", "k", "M", "G")
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -35,46 +38,16 @@ class Sheet:
     texts: list[Text] = field(default_factory=list)
 
 
-class Scale:
-    """Maps an axis's values to shares of its length."""
-
-    def __init__(self, axis: Axis, values: list[ArrayLike]) -> None:
-        self._axis = axis
-        self._low, self._high = axis.limits or extent(values, axis.is_log)
-
-    def __call__(self, values: ArrayLike) -> Vector:
-        held, low, high = np.clip(values, self._low, self._high), self._low, self._high
-        if self._axis.is_log:
-            held, low, high = np.log(held), math.log(low), math.log(high)
-        shares = (held - low) / (high - low)
-        return np.asarray(1 - shares if self._axis.is_reversed else shares)
-
-    def ticks(self, most: int) -> Mapping[float, str]:
-        if self._axis.ticks is not None:
-            return self._axis.ticks
-        low, high, most = self._low, self._high, max(most, 3)
-        if self._axis.is_log and high > 4 * low:
-            powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
-            for steps in ((1, 2, 5), (1, 3), (1,)):
-                values = [v for p in powers for s in steps if low <= (v := s * 10.0**p) <= high]
-                if len(values) <= most:
-                    break
-            values = values[:: math.ceil(len(values) / most)]
-        else:
-            unit = 10.0 ** math.floor(math.log10((high - low) / most))
-            step = next(s * unit for s in (1, 2, 5, 10, 20) if (high - low) / most <= s * unit)
-            values = [k * step for k in range(math.ceil(low / step), math.floor(high / step) + 1)]
-        return {value: _short(value) for value in values}
-
-
 def _short(value: float) -> str:
     if value and not 1e-3 <= abs(value) < 1e12:
         digits, power = f"{value:.7e}".split("e")
         factor = "" if float(digits) == 1 else f"{float(digits):.8g}\N{MULTIPLICATION SIGN}"
         return f"{factor}10{str(int(power)).translate(SUPERSCRIPTS)}"
     is_long = abs(value) >= 1e4 or (abs(value) >= 1e3 and value % 100 == 0)  # a year is no 2.007k
-    thousands = int(math.log10(abs(value)) // 3) if is_long else 0
-    return f"{value / 1000**thousands:.8g}{' kMG'[thousands]}".strip()
+    if not is_long:
+        return f"{value:.8g}"
+    thousands = int(math.log10(abs(value)) // 3)
+    return f"{value / 1000**thousands:.8g}{PREFIXES[thousands]}"
 
 
 def _lines(text: str, room: float) -> list[str]:
@@ -114,11 +87,15 @@ def _place(sheet: Sheet, panel: Panel, x: float, y: float, width: float, title_l
     across = Scale(panel.x, [mark.x for mark in panel.marks])
     up = Scale(panel.y, [mark.y for mark in panel.marks])
     height = min(0.56 * width, 190.0)
-    names = {v: _lines(name, 0.42 * width) for v, name in up.ticks(int(height / 22)).items()}
+    names = {
+        v: _lines(name, 0.42 * width) for v, name in up.ticks(int(height / 22), _short).items()
+    }
     if panel.row_height:
         height = len(names) * (4 + panel.row_height * max(map(len, names.values())))
     longest = max((len(line) for lines in names.values() for line in lines), default=0)
-    left = x + max(longest, 4) * LETTER + 7 + LINE * bool(panel.y.label)
+    left = x + max(longest, 4) * LETTER + 7
+    if panel.y.label:
+        left += LINE
     right, top = x + width - 12, y + 7 + LINE * title_lines
     bottom = top + height
 
@@ -128,13 +105,16 @@ def _place(sheet: Sheet, panel: Panel, x: float, y: float, width: float, title_l
     def at_y(values: ArrayLike) -> Vector:
         return bottom - height * up(values)
 
-    ticks = across.ticks(int((right - left) / 32))
+    ticks = across.ticks(int((right - left) / 32), _short)
     xs, ys = at_x(list(ticks)), at_y(list(names))
     sheet.marks.append(Mark(pieces(xs, xs), pieces(np.full(len(xs), top), bottom + 3), GRID))
     if not panel.row_height:
         sheet.marks.append(Mark(pieces(np.full(len(ys), left - 3), right), pieces(ys, ys), GRID))
     sheet.marks.append(Mark([left, left, right], [top, bottom, bottom], FRAME))
-    sheet.marks += [Mark(at_x(mark.x), at_y(mark.y), mark.ink) for mark in panel.marks]
+    if panel.shading is not None:
+        sheet.marks += _shaded(panel.shading, (left, right), (bottom, top))
+    for mark in panel.marks:
+        _add_mark(sheet, at_x(mark.x), at_y(mark.y), mark.ink)
 
     texts, free = sheet.texts, -math.inf
     for place, name in sorted(zip(xs.tolist(), ticks.values(), strict=True)):
@@ -150,6 +130,33 @@ def _place(sheet: Sheet, panel: Panel, x: float, y: float, width: float, title_l
     texts.append(Text((left + right) / 2, bottom + 24, panel.x.label))
     texts.append(Text(x + FONT, top + height / 2, panel.y.label, is_upright=True))
     return bottom + 32 - y
+
+
+def _add_mark(sheet: Sheet, x: Vector, y: Vector, ink: Ink) -> None:
+    is_shown = np.isfinite(x + y)
+    places = list(zip(x[is_shown].tolist(), y[is_shown].tolist(), strict=True))
+    if ink.symbol and ink.kind == "dots":
+        sheet.texts += [Text(across, down + 3, ink.symbol) for across, down in places]
+        return
+    sheet.marks.append(Mark(x, y, ink))
+    if ink.symbol and places:
+        across, down = places[-1]
+        sheet.texts.append(Text(across + 2, down + 3, ink.symbol, "start"))
+
+
+def _shaded(shading: Matrix, across: tuple[float, float], up: tuple[float, float]) -> list[Mark]:
+    """Draw each run of equally dark cells in a row as one rectangle."""
+    levels = np.rint(np.nan_to_num(shading).clip(0, 1) * SHADES).astype(int)
+    x, y = np.linspace(*across, levels.shape[1] + 1), np.linspace(*up, len(levels) + 1)
+    marks = []
+    for level in range(1, SHADES + 1):
+        is_edge = np.diff(levels == level, axis=1, prepend=False, append=False)
+        rows, columns = np.nonzero(is_edge)
+        left, right = x[columns[::2]], x[columns[1::2]]
+        bottom, top = y[rows[::2]], y[rows[::2] + 1]
+        outline = pieces(left, right, right, left), pieces(bottom, bottom, top, top)
+        marks.append(Mark(*outline, Ink(COLOURS[0], "area", opacity=level / SHADES)))
+    return marks
 
 
 def _add_legend(sheet: Sheet, legend: Mapping[str, Ink]) -> None:

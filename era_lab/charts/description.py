@@ -1,17 +1,21 @@
-"""What a chart shows, as plain data. `layout` places it, and `drawing` writes it to a file."""
+"""What a chart shows, as plain data. `layout` places it on a page, and `terminal` in text."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from era_lab.core.arrays import Vector
+from era_lab.core.arrays import Matrix, Vector
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MOST_LINES = 2 * len(COLOURS)  # solid, then dashed
 GREY, BLACK = "#8a8f98", "#1c2128"
+LARGEST = 1e250  # the width of a wider axis could overflow
+MOST_DOTS = 2000  # more would not be told apart
+MOST_SYMBOLS = 32  # so few points each get a symbol, and not a dot
 
 
 class Ink(NamedTuple):
@@ -20,6 +24,7 @@ class Ink(NamedTuple):
     is_dashed: bool = False
     width: float = 1.4  # of a line, in points
     opacity: float = 1.0
+    symbol: str = ""  # stands for each dot, or once on a line, so that colour is not needed
 
     @classmethod
     def numbered(cls, number: int) -> "Ink":
@@ -32,7 +37,8 @@ class Mark(NamedTuple):
 
     x: ArrayLike
     y: ArrayLike
-    ink: Ink
+    ink: Ink = Ink(COLOURS[0])
+    label: str = ""  # for the legend of `Chart.of`
 
 
 class Axis(NamedTuple):
@@ -41,6 +47,7 @@ class Axis(NamedTuple):
     limits: tuple[float, float] | None = None  # by default, those of the marks
     ticks: Mapping[float, str] | None = None  # by default, round numbers
     is_reversed: bool = False
+    includes: tuple[float, ...] = ()  # values that default limits hold, beside the marks'
 
 
 class Panel(NamedTuple):
@@ -49,6 +56,7 @@ class Panel(NamedTuple):
     y: Axis
     marks: Sequence[Mark]
     row_height: float = 0.0  # if the y ticks name rows, the points that each line of a name needs
+    shading: Matrix | None = None  # from 0 to 1, over the whole panel, with the lowest row first
 
 
 class Chart(NamedTuple):
@@ -58,6 +66,30 @@ class Chart(NamedTuple):
     panels: Sequence[Panel]
     legend: Mapping[str, Ink]
     columns: int = 2  # of panels, where there is room
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        marks: Sequence[Mark],
+        x: Axis | None = None,
+        y: Axis | None = None,
+        shading: Matrix | None = None,
+    ) -> "Chart":
+        """Make a chart of one panel, whose legend names the marks that have labels."""
+        panel = Panel("", x or Axis(), y or Axis(), marks, shading=shading)
+        legend = {mark.label: mark.ink for mark in marks if mark.label}
+        return cls("chart", title, "", [panel], legend, columns=1)
+
+
+GUIDE = Ink(GREY, is_dashed=True, width=0.8)  # a goal, or where a perfect fit would lie
+
+
+def scatter(x: Vector, y: Vector, colour: str = COLOURS[0], symbol: str = "o") -> Mark:
+    """Dot the points, or an even sample of them."""
+    stride = max(math.ceil(len(x) / MOST_DOTS), 1)
+    ink = Ink(colour, "dots", symbol=symbol if len(x) <= MOST_SYMBOLS else "")
+    return Mark(x[::stride], y[::stride], ink)
 
 
 def stairs(x: ArrayLike, y: ArrayLike) -> tuple[Vector, Vector]:
@@ -78,13 +110,16 @@ def pieces(*corners: ArrayLike) -> Vector:
 def extent(values: Sequence[ArrayLike], is_log: bool) -> tuple[float, float]:
     """Return limits that hold all the values that can be drawn, with a little room."""
     every = np.concatenate([np.empty(0), *map(np.ravel, values)])
-    every = every[(every > 0) & (every < 1e250) if is_log else abs(every) < 1e250]
+    every = every[(every > 0) & (every < LARGEST) if is_log else abs(every) < LARGEST]
     if not len(every):
         return 1.0, 10.0
     low, high = float(every.min()), float(every.max())
     if is_log:
-        low = max(low, 1e-250)
+        low = max(low, 1 / LARGEST)
+        high = max(high, low)
         room = max(high**0.03 / low**0.03, 1.05)
         return low / room, high * room
-    room = max(0.04 * (high - low), 1e-6 * abs(high)) or 1.0
+    room = max(0.04 * (high - low), 1e-6 * abs(high))
+    if room < 1 / LARGEST:
+        room = 1.0
     return low - room, high + room

@@ -1,6 +1,7 @@
 """A sheet as a file. SVG is written directly, which is ten times as quick as Matplotlib."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from typing import Literal
@@ -8,8 +9,8 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from era_lab.report.layout import FONT, Sheet, Text
-from era_lab.report.plots import BLACK, Mark
+from era_lab.charts.description import BLACK, Mark
+from era_lab.charts.layout import FONT, Sheet, Text
 
 FileFormat = Literal["svg", "pdf"]
 Stroke = list[tuple[float, float]]
@@ -27,12 +28,14 @@ def _strokes(mark: Mark) -> Iterator[Stroke]:
     """Split a mark where the pen lifts, and leave out the points that could not be seen."""
     stroke: Stroke = []
     for point in zip(*np.array([mark.x, mark.y], float).round(1).tolist(), strict=True):
-        if point[0] != point[0] or point[1] != point[1]:
-            yield from filter(None, [stroke])
+        if math.isnan(point[0] + point[1]):
+            if stroke:
+                yield stroke
             stroke = []
         elif not stroke or point != stroke[-1]:
             stroke.append(point)
-    yield from filter(None, [stroke])
+    if stroke:
+        yield stroke
 
 
 def svg(sheet: Sheet) -> str:
@@ -50,22 +53,26 @@ def svg(sheet: Sheet) -> str:
 
 
 def _path(mark: Mark) -> str:
-    colour, kind, is_dashed, width, opacity = mark.ink
-    if kind == "dots":
-        course = "".join(f"M{x} {y}h0" for stroke in _strokes(mark) for x, y in stroke)
-        look = f'stroke="{colour}" stroke-width="{DOT}" stroke-linecap="round"'
+    ink, strokes = mark.ink, list(_strokes(mark))
+    if ink.kind == "dots":
+        course = "".join(f"M{x} {y}h0" for stroke in strokes for x, y in stroke)
     else:
-        course = "".join("M" + " ".join([f"{x} {y}" for x, y in s]) for s in _strokes(mark))
-        look = f'fill="none" stroke="{colour}" stroke-width="{width}"'
-        look = f'fill="{colour}"' if kind == "area" else look
-    look += f' stroke-dasharray="{DASHES[0]} {DASHES[1]}"' * is_dashed
-    look += f' opacity="{opacity}"' * (opacity < 1)
+        course = "".join("M" + " ".join([f"{x} {y}" for x, y in stroke]) for stroke in strokes)
+    look = {
+        "dots": f'stroke="{ink.colour}" stroke-width="{DOT}" stroke-linecap="round"',
+        "line": f'fill="none" stroke="{ink.colour}" stroke-width="{ink.width}"',
+        "area": f'fill="{ink.colour}"',
+    }[ink.kind]
+    if ink.is_dashed:
+        look += f' stroke-dasharray="{DASHES[0]} {DASHES[1]}"'
+    if ink.opacity < 1:
+        look += f' opacity="{ink.opacity:.3g}"'
     return f'<path d="{course}" {look}/>'
 
 
 def _text(text: Text) -> str:
     x, y = f"{text.x:.1f}", f"{text.y:.1f}"
-    turn = f' transform="rotate(-90 {x} {y})"' * text.is_upright
+    turn = f' transform="rotate(-90 {x} {y})"' if text.is_upright else ""
     return f'<text x="{x}" y="{y}" text-anchor="{text.anchor}"{turn}>{escape(text.words)}</text>'
 
 
@@ -77,7 +84,7 @@ def _pdf(sheet: Sheet) -> bytes:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, sheet.width), ylim=(sheet.height, 0))
     axes.set_axis_off()
     for mark in sheet.marks:
-        colour, kind, is_dashed, width, opacity = mark.ink
+        colour, kind, is_dashed, width, opacity, _ = mark.ink
         for x, y in map(np.transpose, _strokes(mark)):
             if kind == "area":
                 axes.fill(x, y, color=colour, alpha=opacity, linewidth=0, zorder=2)
@@ -89,7 +96,7 @@ def _pdf(sheet: Sheet) -> bytes:
     sides = {"start": "left", "middle": "center", "end": "right"}
     plain = {"size": FONT, "color": BLACK, "parse_math": False, "usetex": False}
     for text in sheet.texts:
-        turn = {"rotation": 90 * text.is_upright, "rotation_mode": "anchor"}
+        turn = {"rotation": 90 if text.is_upright else 0, "rotation_mode": "anchor"}
         axes.text(text.x, text.y, text.words, **{"ha": sides[text.anchor]} | turn | plain)  # type: ignore[arg-type]
     buffer = io.BytesIO()
     # Journals ask for TrueType. Matplotlib warns of glyphs that its font lacks.
