@@ -46,6 +46,11 @@ class Accepted(NamedTuple):
     slope0: float
 
 
+class Direction(NamedTuple):
+    s: Vector
+    slope: float
+
+
 class Tallied(Task):
     """A task that keeps its own count of the work that it is asked for."""
 
@@ -77,7 +82,7 @@ class Tallied(Task):
                 self.functions, self._has_gradient = self.functions + 1, False
             if name in ("gradient", "jacobian"):
                 passes = view.gradients_per_jacobian if name == "jacobian" else 1
-                self.gradients += passes - self._has_gradient
+                self.gradients += passes - 1 if self._has_gradient else passes
                 self._has_gradient = True
             return slot.call(view, w, out)
 
@@ -101,9 +106,13 @@ class Audit:
         watched = replace(composition, task=self.tally, optimiser=optimiser, strategy=strategy)
         self.engine = Engine(watched, limits)
         self.run = self.engine.run
+        self.directions: list[Direction] = []  # the method's own, before any reset
+        self.forced_resets = 0
         self._late_calls = self._epoch_calls = self._epoch = self._asked = 0
         if interpreted:
             vars(self.run)["line_search"] = partial(self._downhill, self.run.line_search)
+            vars(self.run)["is_downhill"] = partial(self._own_direction, self.run.is_downhill)
+            vars(self.run)["count_reset"] = partial(self._reset, self.run.count_reset)
             vars(self.run)["charge"] = partial(self._own_work, self.run.charge)
             for prefix, names in GUARDED.items():
                 owner = self.run if prefix == "run" else getattr(self.run, f"_{prefix}")
@@ -144,7 +153,8 @@ class Audit:
             if run.epochs != self._epoch:
                 self._epoch, self._epoch_calls = run.epochs, 0
             self._epoch_calls += 1
-            self._asked += name == "run.next_epoch"
+            if name == "run.next_epoch":
+                self._asked += 1
             self._late_calls = 0 if run.active else self._late_calls + 1
             if self._late_calls > CALLS_AFTER_THE_STOP:
                 raise Breach("budget", f"It went on calling {name} after the run had stopped.")
@@ -168,6 +178,16 @@ class Audit:
         if is_judged and (slope := g @ s) >= 0.0:
             raise Breach("descent", f"It searched along s = {brief(s)}, where g's = {slope:g}.")
         return search(w, g, s, *more, **named)
+
+    def _own_direction(self, is_downhill: Any, g: Vector, s: Vector) -> Any:
+        if self.run.active and g @ g > LEAST_GRADIENT**2:
+            self.directions.append(Direction(s.copy(), float(g @ s)))
+        return is_downhill(g, s)
+
+    def _reset(self, count_reset: Any, periodic: bool) -> None:
+        if self.run.active and not periodic:
+            self.forced_resets += 1
+        count_reset(periodic)
 
     def _interpreted(self, part: Configured[Any] | None) -> Configured[Any] | None:
         if part is None:

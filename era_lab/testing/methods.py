@@ -10,11 +10,13 @@ import numpy as np
 from hypothesis import strategies as st
 
 from era_lab.core.batch import Batch
-from era_lab.core.components import Component, Optimiser, Step
+from era_lab.core.components import Component, Family, Optimiser, Step, line_search
 from era_lab.core.composition import Configured
 from era_lab.core.functions import LeastSquares
-from era_lab.core.options import declared
+from era_lab.core.options import Options, declared
+from era_lab.core.running.line import Line
 from era_lab.errors import ComponentError, InputError
+from era_lab.host.registry import registry
 from era_lab.host.specs import Spec, as_table
 from era_lab.native.compilation import jit_enabled
 from era_lab.scenarios.experiment import Experiment, compose
@@ -27,16 +29,38 @@ from era_lab.testing.problems import (
     bowls,
     keywords,
     networks,
+    round_bowls,
 )
-from era_lab.testing.promises import Breach, search
+from era_lab.testing.promises import Breach, brief, search
 from era_lab.testing.state import kept_state, unrepeatable
 
 # Stages stall soon, so that a short run takes a strategy through several.
 GENERATED_LIMITS = {"goal": 1e-10, "patience": 2, "min_progress": 0.01}
 EASY_EFES = 5000
-# What a component is tried with, unless the caller says otherwise.
-HOSTS = {"line-search": "bfgs", "trust-region": "lm"}
-STEPS = {"line-search": "wolfe", "trust-region": "fletcher-trust"}
+# A bowl is left once this share of its error remains, long before rounding matters.
+BOWL_GOAL = 1e-6
+BOWL_EPOCHS = 12
+
+
+@line_search("exact")
+def exact_search(line: Line, options: Options) -> float:
+    """The minimum along the line of a quadratic, where its slope passes through zero."""
+    return line.slope0 / (line.slope0 - line.error_and_slope(1.0)[1])
+
+
+def usual_partners(component: Component) -> dict[str, Spec]:
+    """Take from the default optimisers what a component cannot be tried without."""
+    if isinstance(component, Step):
+        return {"optimiser": _default_with(component.family)}
+    if isinstance(component, Optimiser) and component.steps and not component.default_step:
+        return {"step": _default_with(component.steps[0]).default_step or ""}
+    return {}
+
+
+def _default_with(family: Family) -> Optimiser:
+    offers = frozenset({"gradient"}), LeastSquares.offers
+    defaults: list[Optimiser] = [registry().default("optimiser", offered) for offered in offers]
+    return next(optimiser for optimiser in defaults if optimiser.steps[0] == family)
 
 
 @dataclass(frozen=True)
@@ -44,17 +68,13 @@ class Case:
     problem: Problem
     limits: dict[str, Any]
     switches: dict[str, Any] = field(default_factory=dict)  # options that are not at their default
+    partners: dict[str, Spec] = field(default_factory=dict)  # in place of the contract's
 
 
 class MethodContract:
     def __init__(self, component: Component, spec: Spec, partners: dict[str, Spec]) -> None:
         self.component, self.table = component, as_table(spec)
-        self.partners: dict[str, Spec] = {}
-        if isinstance(component, Step):
-            self.partners["optimiser"] = HOSTS[component.family]
-        if isinstance(component, Optimiser) and component.steps and not component.default_step:
-            self.partners["step"] = STEPS[component.steps[0]]
-        self.partners |= partners
+        self.partners = usual_partners(component) | partners
 
     def verify(self, examples: int, seed: int) -> None:
         """Raise the first breach. Nothing is compiled until its source has kept every promise."""
@@ -65,6 +85,10 @@ class MethodContract:
         cases = self._cases(st.one_of(bowls(), networks()) if takes_bowls else networks())
         search(cases, lambda case: self._keeps_promises(case, True), examples, seed)
         self._makes_progress(easy, True)
+        if isinstance(self.component, Optimiser):
+            self._points_downhill(easy)
+            if takes_bowls:
+                search(round_bowls(), self._needs_no_reset, examples // 3 + 1, seed)
         if takes_bowls:
             self._keeps_to_bounds(examples // 3 + 1, seed)
         if jit_enabled() and any(hasattr(part.component.function, "source") for part in parts):
@@ -90,7 +114,8 @@ class MethodContract:
         )
 
     def _compose(self, case: Case) -> Experiment:
-        parts: dict[str, Any] = self.partners | {self.component.kind: self.table | case.switches}
+        parts: dict[str, Any] = self.partners | case.partners
+        parts[self.component.kind] = self.table | case.switches
         return compose(case.problem.task(), **parts, **case.limits, starts=[case.problem.start])
 
     def _train(self, case: Case, interpreted: bool, *, after_another: bool = False) -> Batch:
@@ -107,6 +132,37 @@ class MethodContract:
             quadratic=case.problem.is_quadratic,
         )
         return audit.train(starts, seeds)
+
+    def _audited(self, case: Case) -> Audit:
+        experiment = self._compose(case)
+        composition, first = experiment.composition, experiment.batch(np.arange(1))
+        audit = Audit(composition, experiment.settings, interpreted=True, quadratic=False)
+        audit.train(first.weights, first.seeds)
+        return audit
+
+    def _points_downhill(self, easy: Case) -> None:
+        """A sound method may have to reset now and then, but not as a rule."""
+        case = Case(easy.problem, {"goal": 1e-10, "max_epochs": BOWL_EPOCHS})
+        with self._blaming(case):
+            directions = self._audited(case).directions
+            uphill = [direction for direction in directions if not direction.slope < 0.0]
+            if 2 * len(uphill) > len(directions):
+                s, slope = uphill[0]
+                count = f"{len(uphill)} of its own {len(directions)} directions led uphill"
+                raise Breach("descent", f"{count}, such as s = {brief(s)}, where g's = {slope:g}.")
+
+    def _needs_no_reset(self, bowl: Problem) -> None:
+        """With exact searches on a convex quadratic, theory leaves no cause for a reset."""
+        assert isinstance(self.component, Optimiser)
+        goal = BOWL_GOAL * bowl.task().error(np.array(bowl.start))
+        hypothesis.assume(goal > GENERATED_LIMITS["goal"])
+        case = Case(bowl, {"goal": goal, "max_epochs": BOWL_EPOCHS})
+        searches = "line-search" in self.component.steps
+        exact = replace(case, partners={"step": exact_search}) if searches else case
+        with self._blaming(case):
+            if resets := self._audited(exact).forced_resets:
+                detail = f"On a quadratic bowl, with exact searches, it forced {resets} resets."
+                raise Breach("descent", detail)
 
     def _keeps_promises(self, case: Case, interpreted: bool) -> None:
         try:

@@ -104,6 +104,16 @@ def bowls(draw: st.DrawFn) -> Problem:
 
 
 @st.composite
+def round_bowls(draw: st.DrawFn) -> Problem:
+    """A dominant diagonal makes these strictly convex, with a least error of zero."""
+    size = draw(st.integers(3, 5))
+    offsets = np.reshape(draw(_numbers(size * size, -0.2, 0.2)), (size, size))
+    matrix = np.diag(np.arange(2.0, size + 2)) + offsets
+    arguments = {"matrix": matrix.round(1).tolist(), "target": [1.0] * size}
+    return Problem(bowl, arguments, draw(_numbers(size, -REACH, REACH)))
+
+
+@st.composite
 def bounded_bowls(draw: st.DrawFn) -> Problem:
     """The start may lie on a bound, and a weight may be fixed."""
     free = draw(bowls())

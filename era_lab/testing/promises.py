@@ -26,7 +26,7 @@ PROMISES = {
     "budget": "It asks run.next_epoch() before each epoch, and returns once the run has stopped.",
     "counted": "Every evaluation goes through the run, whose counts match a separate tally.",
     "honest": "The error that it reports is the task's error at the weights that it reports.",
-    "descent": "Every direction that it hands to a line search is a descent direction.",
+    "descent": "Its own directions lead downhill, and it forces no reset on a quadratic bowl.",
     "progress": "It lowers the error of an easy problem.",
     "bounds": "It keeps inside the bounds, and makes progress along them.",
     "step": "It finds a lower point where the error falls, and meets its stated conditions.",
@@ -44,7 +44,9 @@ class Breach(BaseException):
 
     def __str__(self) -> str:
         lines = [f"Broken promise ({self.promise}): {PROMISES[self.promise]}", self.detail]
-        return "\n  ".join(lines + [f"Minimal example: {self.example}"] * bool(self.example))
+        if self.example:
+            lines.append(f"Minimal example: {self.example}")
+        return "\n  ".join(lines)
 
     @classmethod
     def raised(cls, error: BaseException, component: Component) -> "Breach":
@@ -93,7 +95,9 @@ class Report:
 
 def brief(values: Any) -> str:
     numbers = [f"{value:.6g}" for value in np.ravel(values)]
-    shown = ", ".join(numbers[:MOST_SHOWN] + ["..."] * (len(numbers) > MOST_SHOWN))
+    if len(numbers) > MOST_SHOWN:
+        numbers[MOST_SHOWN:] = ["..."]
+    shown = ", ".join(numbers)
     return f"[{shown}]" if np.ndim(values) else shown
 
 

@@ -15,6 +15,7 @@ from era_lab.plugin import (
     trust_region,
 )
 from era_lab.testing import PROMISES, assert_contract, check
+from era_lab_builtin.optimisers.descent import restarted
 
 FAULTS = []
 searching = optimiser("faulty", steps=["line-search"], default_step="wolfe")
@@ -188,6 +189,48 @@ def out_of_bounds(run, w, options):
 def unsupported_call(run, w, options):
     while run.next_epoch():
         w -= np.einsum("i->i", run.error_and_gradient(w)[1])
+
+
+def following(direction):
+    """Search along direction(g, last s), and fall back on steepest descent as built-ins do."""
+
+    def method(run, w, options):
+        error, g = run.error_and_gradient(w)
+        s = -g
+        while run.next_epoch():
+            error = run.line_search(w, g, s, error)
+            s = direction(g, s)
+            restarted(run, s, g, False)
+
+    return method
+
+
+@breaks("descent", searching, "directions led uphill")
+def always_uphill_but_reset(run, w, options):
+    following(lambda g, s: g.copy())(run, w, options)
+
+
+@breaks("descent", searching, "On a quadratic bowl")
+def uphill_in_every_third_epoch(run, w, options):
+    following(lambda g, s: g.copy() if run.epochs % 3 == 0 else -g)(run, w, options)
+
+
+@breaks("descent", searching, "On a quadratic bowl")
+def resets_without_showing_its_direction(run, w, options):
+    error, g = run.error_and_gradient(w)
+    while run.next_epoch():
+        error = run.line_search(w, g, -g, error)
+        run.count_reset(False)
+
+
+@breaks("bounds", stepping, "its best was")
+def halts_at_a_bound(run, w, options):
+    while run.next_epoch() and not np.any(w == run.task.upper):
+        w -= 0.5 * run.error_and_gradient(w)[1]
+
+
+def test_every_promise_is_broken_by_some_fault():
+    assert {fault.values[1] for fault in FAULTS} == PROMISES.keys()
 
 
 @pytest.mark.parametrize(("component", "promise", "saying"), FAULTS)

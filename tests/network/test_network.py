@@ -86,7 +86,7 @@ def test_initialisations_have_their_stated_sizes():
     st.integers(1, 3),
     st.sampled_from(["sigmoid", "linear"]),
 )
-def test_eras_first_stage_converges_to_zero(seed, hidden, outputs, output):
+def test_lm_takes_eras_first_stage_to_zero(seed, hidden, outputs, output):
     rng = np.random.default_rng(seed)
     x, y = rng.random((20, 3)), rng.random((20, outputs))
     network = Network(x, y, hidden, "sigmoid", output, "uniform", kernels=False)
