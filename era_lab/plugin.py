@@ -36,6 +36,7 @@ from era_lab.core.running.region import Region
 from era_lab.core.running.run import Run
 from era_lab.core.running.stops import Stop
 from era_lab.core.task import Task
+from era_lab.core.task_view import KroneckerFactors
 from era_lab.errors import InputError
 from era_lab.host.hookspecs import hookimpl
 from era_lab.native.cache import cache_folder
@@ -55,6 +56,7 @@ __all__ = [
     "Hidden",
     "Indices",
     "InputError",
+    "KroneckerFactors",
     "LeastSquares",
     "Line",
     "LossName",

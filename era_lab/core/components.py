@@ -99,6 +99,7 @@ class Step(Component):
     kind = "step"
     family: Family
     conditions: Callable[[Any, Any], bool] | None = None
+    is_exact: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,14 +210,16 @@ def line_search(
 
 
 def trust_region(
-    name: str, options: type[Options] = Options, *, needs: Iterable[str] = ()
+    name: str, options: type[Options] = Options, *, needs: Iterable[str] = (), exact: bool = False
 ) -> Callable[[Body], Step]:
     """Declare `function(region, options)`, which tries steps while `region.searching()`.
 
     One that needs "residuals" or "gauss-newton" also needs an optimiser whose model is J'J.
+    `exact` keeps J'J in double precision, for a step whose damping is not the u of H + u I.
     """
+    needed = frozenset(_words(needs))
     _check_name(name)
-    return lambda function: Step(name, function, options, frozenset(_words(needs)), "trust-region")
+    return lambda function: Step(name, function, options, needed, "trust-region", is_exact=exact)
 
 
 def strategy(

@@ -12,10 +12,12 @@ from era_lab.core.batch import MOST_RUNS_IN_A_READING, Batch, Worker, work
 from era_lab.core.clock import cpu_clock
 from era_lab.core.components import Optimiser
 from era_lab.core.composition import Composition, Configured
+from era_lab.core.gram import GramSum, is_large
 from era_lab.core.limits import Limits
 from era_lab.core.options import PackedOptions
 from era_lab.core.running.box import bind
 from era_lab.core.running.line import Line
+from era_lab.core.running.log import LONGEST_NAME, Log
 from era_lab.core.running.method import Method
 from era_lab.core.running.quadratic import Model
 from era_lab.core.running.random import Random, uniform_rows
@@ -33,6 +35,7 @@ STEPS = {
     "trust-region": Signature(("Region",), "None"),
 }
 OBSERVER = Signature(("Run",), "None")
+LOG_READER = Signature(("Log",), "None")
 CLOCK = Signature(("Slot",), "float")
 WORK = Signature(("Worker",), "None")
 STEP_MEMORY = 8
@@ -108,6 +111,11 @@ class Engine:
         with calling(self._slots, self.cancel), np.errstate(all="ignore"):
             self._work.call(self._worker)
 
+    def read_log(self, reader: Callable[[str, float], None]) -> None:
+        """Have `reader` called with the name and the value of each figure that a method logs."""
+        slot = Slot().fill("observer", lambda log: reader(log.name, log.value), LOG_READER)
+        self.run._log.reader = slot
+
     def allow(self, epochs: int, functions: float, seconds: float, tolerance: float) -> None:
         """Replace the limits for later runs, with `tolerance` for the gradient's norm."""
         budget = self.run._budget
@@ -125,8 +133,10 @@ class Engine:
 
     def _view(self, composition: Composition, threads: int) -> TaskView:
         task, needs = composition.task, composition.needs
-        operations = task.operations(needs)
+        operations = dict(task.operations(needs))
         held = "gauss-newton" in needs and "normal_equations" not in operations
+        if held and is_large(task.residual_count, task.size):
+            operations["sum_gram"] = GramSum().of_held_rows
         slots = {
             name: Slot().fill(f"task '{composition.task_name}'", operation, OPERATION)
             for name, operation in operations.items()
@@ -138,6 +148,7 @@ class Engine:
             "scale": 1.0 / max(task.residual_count, 1),
             "observations": float(task.residual_count),
             "row_weights": np.empty(0),
+            "layers": np.empty(0, np.int64),
             "low": task.low,
             "high": task.high,
             "bounded": composition.is_bounded,
@@ -174,6 +185,7 @@ class Engine:
             **vectors("gradient", "_centre", "long"),
         )
         run = Run(task=view, model=model, random=Random(), _observer=self._empty)
+        run._log = Log(letters=np.zeros(LONGEST_NAME, np.int64), reader=self._empty)
         run.metric = np.zeros((composition.metric_order, composition.metric_order))
         run._budget.assign(
             max_epochs=limits.max_epochs,
@@ -210,6 +222,7 @@ class Engine:
             if part.step is not None:
                 step = part.step.component
                 method.trust_region = step.family == "trust-region"
+                method._may_round = method.trust_region and not step.is_exact
                 packed = PackedOptions(part.step.options, {})
                 method._step = self._slot(str(step), step.function, STEPS[step.family], packed)
         else:

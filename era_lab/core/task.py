@@ -1,19 +1,23 @@
 """Tasks: the functions that runs minimise."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from era_lab.core.arrays import Matrix, Vector
-from era_lab.core.task_view import TaskView
+from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.core.gram import is_small
+from era_lab.core.operations import PlainOperations
+from era_lab.core.task_view import KroneckerFactors
 from era_lab.errors import InputError
 from era_lab.native.fingerprint import fingerprint
 from era_lab.native.slot import Native
 
 Operation = Callable[..., float] | Native
+Product = Callable[[Vector], Vector]
 
 # What a component may need of a task, in the words of a refusal.
 FEATURES = {
@@ -23,6 +27,9 @@ FEATURES = {
     "targets": "targets that can be pulled to their mean",
     "easing": "easier forms of itself",
     "patterns": "separate training patterns",
+    "shapes": "its layers' shapes",
+    "products": "products with its Jacobian",
+    "kronecker": "its layers' Kronecker factors",
     "layers": "a network's layers",
     "activations": "a network's activations",
     "validation": "validation patterns",
@@ -32,17 +39,32 @@ FEATURES = {
 }
 RUN_FEATURES = frozenset({"decays", "bounds", "metric"})  # the run supplies these for any task
 LEAST_SQUARES = frozenset({"gauss-newton", "residuals"})
+# The method that a task overrides to offer each of these.
+OFFERED_BY = {
+    "easing": "eased",
+    "patterns": "partial_gradient",
+    "shapes": "layer_shapes",
+    "products": "linearised",
+    "kronecker": "kronecker_factors",
+}
+# The operations that serve a need, beside those of the error and of a Gauss-Newton model.
+OPERATIONS_FOR = {
+    "patterns": ["partial_gradient"],
+    "products": ["linearise", "jacobian_times", "jacobian_transposed_times"],
+    "kronecker": ["kronecker_factors"],
+}
 
 
 class Task:
     """What a run minimises. Subclass it where `Function`, `LeastSquares` and `Network` do not fit.
 
-    Override `error` and `gradient`; or give a `residual_count`, and override `residuals` and
-    `jacobian_blocks`. `starts`, `test_error` and `eased` are optional.
+    Override `error` and `gradient`, or `error_and_gradient`; or give a `residual_count`, and
+    override `residuals` and `jacobian_blocks`. Each further method that you override lets more
+    optimisers train the task. Arrays may be returned in single or double precision.
 
     Args:
         size: The number of weights.
-        residual_count: The number of residuals, if the error is a sum of squares.
+        residual_count: The number of residuals, which are the rows of the Jacobian.
         low: The lower side of the box that starts are drawn from.
         high: Its upper side.
         minima: The errors at known local minima, by which failed runs are grouped.
@@ -55,6 +77,8 @@ class Task:
     upper: Vector | None = None
     minima: tuple[float, ...] = ()  # the errors at known local minima
     residual_count = 0
+    patterns = 0  # the rows of its data, of which `partial_gradient` takes some
+    gradients_per_jacobian = 1.0  # what a whole Jacobian is charged: a backward pass an output
     test_error_is_share = False  # whether that figure is shown as a percentage
     is_slow = True  # whether an evaluation dwarfs a call into Python
     is_thread_safe = False  # whether several runs may evaluate it at once
@@ -71,24 +95,63 @@ class Task:
         self.size, self.residual_count, self.minima = size, residual_count, minima
         self.low, self.high = box(size, low, high)
 
+    @cached_property
+    def error_scale(self) -> float:
+        """The c in E = c r'r / 2, whose gradient is c J'r. By default it makes a mean."""
+        return 1.0 / max(self.residual_count, 1)
+
     def error(self, w: Vector) -> float:
         """Return the error at w. By default it is half the mean square of the residuals."""
-        return float(np.mean(np.square(self.residuals(w))) / 2)
+        if self.overrides("error_and_gradient") and not self.overrides("residuals"):
+            return float(self.error_and_gradient(w)[0])
+        r = np.ravel(self.residuals(w)).astype(np.float64)
+        return 0.5 * self.error_scale * float(r @ r)
 
     def gradient(self, w: Vector) -> Vector:
         """Return the gradient of the error. By default it comes from `jacobian_blocks`."""
-        return np.asarray(sum(r @ J for r, J in self.jacobian_blocks(w)) / self.residual_count)
+        if self.overrides("error_and_gradient"):
+            return self.error_and_gradient(w)[1]
+        return np.asarray(self.error_scale * sum(r @ J for r, J in self.jacobian_blocks(w)))
+
+    def error_and_gradient(self, w: Vector) -> tuple[float, Vector]:
+        """Return both. Override it where one pass gives them."""
+        return self.error(w.copy()), self.gradient(w)
+
+    def partial_gradient(self, w: Vector, patterns: Indices) -> tuple[float, Vector]:
+        """Return some patterns' share of the error and of its gradient. The shares add up."""
+        raise NotImplementedError("the task offers no gradient on some of its patterns")
+
+    def layer_shapes(self) -> Sequence[tuple[int, ...]]:
+        """Return the shapes of the arrays that lie in w one after another, each row by row."""
+        raise NotImplementedError("the task offers no shapes")
 
     def residuals(self, w: Vector) -> Vector:
-        """Return all `residual_count` residuals at w."""
+        """Return all `residual_count` residuals at w. Only a sum of squares overrides this."""
         raise NotImplementedError("a task needs error and gradient, or else residuals")
 
     def jacobian_blocks(self, w: Vector) -> Iterator[tuple[Vector, Matrix]]:
         """Yield the residuals a block at a time, in order, each with its rows of the Jacobian.
 
-        J'J is summed over the blocks, so a large Jacobian is never held.
+        J'J is summed over the blocks, so a large Jacobian is never held. For a loss that is no sum
+        of squares, with the curvature S'S by the outputs y, J is S dy/dw and S'r is its slope.
         """
         raise NotImplementedError("a task needs a gradient, or else jacobian_blocks")
+
+    def rough_jacobian_blocks(self, w: Vector) -> Iterator[Matrix]:
+        """Yield the rows of the Jacobian alone, for which single precision is enough.
+
+        A run asks for these while its damping hides their rounding, provided that the task has an
+        `error_and_gradient` of its own to give the exact gradient.
+        """
+        return (J for _, J in self.jacobian_blocks(w))
+
+    def linearised(self, w: Vector) -> tuple[Product, Product]:
+        """Make a forward pass at w, and return the functions v -> J v and u -> J'u."""
+        raise NotImplementedError("the task offers no products with its Jacobian")
+
+    def kronecker_factors(self, w: Vector, patterns: Indices) -> Sequence[KroneckerFactors]:
+        """Return each layer's factors of the Gauss-Newton matrix, estimated on some patterns."""
+        raise NotImplementedError("the task offers no Kronecker factors")
 
     def starts(self, uniform: Matrix) -> Matrix:
         """Turn rows of numbers uniform on [0, 1) into starting weights."""
@@ -104,15 +167,23 @@ class Task:
 
     def checksum(self) -> str:
         """Return a hash of the data and code that define the task."""
-        state = {name: value for name, value in vars(self).items() if name != "offers"}
+        derived = ("offers", "error_scale")
+        state = {name: value for name, value in vars(self).items() if name not in derived}
         return fingerprint((type(self), state))
 
     # What the engine asks. The built-in kinds of task override these with faster forms.
 
+    def overrides(self, method: str) -> bool:
+        return getattr(getattr(self, method), "__func__", None) is not getattr(Task, method)
+
     @cached_property
     def offers(self) -> frozenset[str]:
-        own = {"gradient"} if type(self).eased is Task.eased else {"gradient", "easing"}
-        return frozenset(own) | (LEAST_SQUARES if self.residual_count else frozenset())
+        offers = {feature for feature, method in OFFERED_BY.items() if self.overrides(method)}
+        if self.residual_count and self.overrides("jacobian_blocks"):
+            offers.add("gauss-newton")
+        if self.residual_count and self.overrides("residuals"):
+            offers.add("residuals")
+        return frozenset({"gradient", *offers})
 
     def measure(self, weights: Matrix) -> dict[str, Vector]:
         """Return the task's own figures for each row of final weights."""
@@ -122,75 +193,44 @@ class Task:
 
     def view_fields(self) -> Mapping[str, Any]:
         """Return the values of the `TaskView` fields that this task sets."""
-        return {}
+        fields: dict[str, Any] = {
+            "scale": self.error_scale,
+            "gradients_per_jacobian": self.gradients_per_jacobian,
+        }
+        if self.offers & {"patterns", "kronecker"}:
+            if self.patterns < 1:
+                raise InputError("A task that works on some of its patterns must set `patterns`.")
+            fields["patterns"] = self.patterns
+        if "shapes" in self.offers:
+            fields |= _as_matrices(self.layer_shapes(), self.size)
+        return fields
 
     def operations(self, needs: Collection[str]) -> Mapping[str, Operation]:
         """Return the `task_view.OPERATIONS` that serve the given needs."""
+        names = ["error", "gradient"]
+        names += [name for need in needs for name in OPERATIONS_FOR.get(need, [])]
+        if self.overrides("starts"):
+            names.append("start")
+        if "residuals" in self.offers:
+            names.append("residuals")
+        if "gauss-newton" in self.offers:
+            is_held = self.residual_count < self.size or is_small(self.residual_count, self.size)
+            names += ["jacobian"] if is_held else ["normal_equations", "pullback"]
         plain = PlainOperations(self)
-        names = ["error", "gradient"] + ["start"] * (type(self).starts is not Task.starts)
-        if 0 < self.residual_count < self.size:  # the model then keeps J, which is small
-            names += ["residuals", "jacobian"]
-        elif self.residual_count:
-            names += ["residuals", "normal_equations", "pullback"]
         if "easing" in needs:
-            return {name: partial(self._operate_eased, name) for name in names}
+            return {name: partial(plain.eased, name) for name in names}
         return {name: getattr(plain, name) for name in names}
 
-    def _operate_eased(self, name: str, view: TaskView, w: Vector, out: Vector) -> float:
-        is_eased = view.range != 1.0 and name != "start"
-        if is_eased and not view.error_known:
-            view.true_error = self.error(w.copy())
-        task = self.eased(view.range) if is_eased else self
-        return float(getattr(PlainOperations(task), name)(view, w, out))
 
-
-class PlainOperations:
-    """The engine's operations, from a task's ordinary methods. Each gets its own copy of w."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
-
-    def start(self, _: TaskView, w: Vector, __: Vector) -> float:
-        w[:] = self.task.starts(w[None])[0]
-        return 0.0
-
-    def error(self, _: TaskView, w: Vector, __: Vector) -> float:
-        return self.task.error(w.copy())
-
-    def gradient(self, view: TaskView, w: Vector, g: Vector) -> float:
-        error = 0.0 if view.error_known else self.task.error(w.copy())
-        g[:] = np.reshape(self.task.gradient(w.copy()), view.size)
-        return error
-
-    def residuals(self, view: TaskView, w: Vector, _: Vector) -> float:
-        r = view.residual_values[:] = np.reshape(self.task.residuals(w.copy()), view.residual_count)
-        return 0.5 * view.scale * float(r @ r)
-
-    def jacobian(self, view: TaskView, w: Vector, _: Vector) -> float:
-        for rows, r, J in self._blocks(w):
-            view.residual_values[rows], view.jacobian_rows[:, rows] = r, J.T
-        return 0.5 * view.scale * float(view.residual_values @ view.residual_values)
-
-    def normal_equations(self, view: TaskView, w: Vector, g: Vector) -> float:
-        squares, g[:], view.gram[:] = 0.0, 0.0, 0.0
-        for _, r, J in self._blocks(w):
-            squares += float(r @ r)
-            g += view.scale * (r @ J)
-            view.gram[:] += J.T @ J
-        return 0.5 * view.scale * squares
-
-    def pullback(self, view: TaskView, w: Vector, out: Vector) -> float:
-        out[:] = view.scale * sum(view.residual_values[rows] @ J for rows, _, J in self._blocks(w))
-        return 0.0
-
-    def _blocks(self, w: Vector) -> Iterator[tuple[slice, Vector, Matrix]]:
-        done, task = 0, self.task
-        for r, J in task.jacobian_blocks(w.copy()):
-            if np.shape(J) != (len(r), task.size):
-                raise ValueError(f"a block of {len(r)} residuals has a Jacobian of {np.shape(J)}")
-            yield slice(done, done := done + len(r)), np.asarray(r), np.asarray(J)
-        if done != task.residual_count:
-            raise ValueError(f"its blocks hold {done} residuals, not {task.residual_count}")
+def _as_matrices(shapes: Sequence[tuple[int, ...]], size: int) -> dict[str, Indices]:
+    """An array's first axis gives the rows, and its others the columns."""
+    if (total := sum(map(math.prod, shapes))) != size:
+        raise InputError(f"The task's layer_shapes hold {total:,} weights, not {size:,}.")
+    filled = [shape for shape in shapes if math.prod(shape) > 0]
+    return {
+        "array_rows": np.array([math.prod(shape[:1]) for shape in filled], np.int64),
+        "array_columns": np.array([math.prod(shape[1:]) for shape in filled], np.int64),
+    }
 
 
 def box(size: int, low: ArrayLike, high: ArrayLike) -> tuple[Vector, Vector]:

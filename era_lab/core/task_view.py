@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.native.shared import Shared, shared
@@ -19,13 +19,26 @@ OPERATIONS = (
     "residuals",  # out = r
     "jacobian",  # fills residual_values and jacobian_rows
     "normal_equations",  # out = g, and fills gram with J'J; for a Jacobian too large to hold
+    "sum_gram",  # fills gram from jacobian_rows, where those are many
     "pullback",  # out = scale J' residual_values
     "partial_gradient",  # out and the error are the share of chosen[:chosen_count] in the whole
+    "linearise",  # prepares for the next two, which take a vector in place of w
+    "jacobian_times",
+    "jacobian_transposed_times",
+    "kronecker_factors",  # sets `factors`, which only Python sees, from the chosen patterns
     "validation",  # the error on patterns that take no part in training
     "start",  # turns w, uniform on [0, 1), into a start
     "activate_hidden",  # out = the outputs of hidden units whose sums are w
     "activate_outputs",  # the same for a network's outputs, one after another
 )
+
+
+class KroneckerFactors(NamedTuple):
+    """Among w[places].ravel(), the Gauss-Newton matrix is about kron(inputs, deltas)."""
+
+    places: Indices  # a row for each of a layer's inputs and for its bias, a column for each unit
+    inputs: Matrix  # the mean of a a' over the patterns, where a is the inputs and a 1 for the bias
+    deltas: Matrix  # the Gauss-Newton matrix by a shift of the units' sums, as if by their biases
 
 
 @shared
@@ -41,6 +54,8 @@ class TaskView(Shared):
     bounded: bool
     lower: Vector  # the box that no evaluation leaves
     upper: Vector
+    array_rows: Indices  # the matrices that lie in w one after another; a vector has one column
+    array_columns: Indices
     layers: Indices  # a network's units, inputs first
     direct: bool  # whether weights from the inputs to the outputs follow the layers'
     steepness: float  # of its hidden units, beside tanh
@@ -80,8 +95,13 @@ class TaskView(Shared):
     residuals: Slot
     jacobian: Slot
     normal_equations: Slot
+    sum_gram: Slot
     pullback: Slot
     partial_gradient: Slot
+    linearise: Slot
+    jacobian_times: Slot
+    jacobian_transposed_times: Slot
+    kronecker_factors: Slot
     validation: Slot
     start: Slot
     activate_hidden: Slot

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from era_lab.core.arrays import Vector
 from era_lab.core.components import Activation
+from era_lab.core.gram import is_small
 from era_lab.core.task import Operation
 from era_lab.core.task_view import OPERATION, TaskView
-from era_lab.native import gram
 from era_lab.native.compilation import compiling, jit_enabled
 from era_lab.native.slot import Native, Slot
 from era_lab.network.architecture import Architecture
@@ -18,9 +18,8 @@ from era_lab.network.propagation import Fit
 from era_lab.network.units import activate
 
 # A kernel takes about a millisecond a unit to compile, and beyond this size BLAS is as fast.
-KERNEL_UNITS, KERNEL_WEIGHTS = 400, 6000
-# A Jacobian is held up to so many elements and so many products in J'J, or if JJ' is used instead.
-HELD_JACOBIAN, HELD_PRODUCTS = 2**18, 2**23
+KERNEL_UNITS = 400
+KERNEL_WEIGHTS = 6000
 
 
 @dataclass(frozen=True)
@@ -51,14 +50,12 @@ class Evaluator:
         if "gauss-newton" not in needs:
             return operations
         size, residuals = self.architecture.size, self.patterns * self.architecture.layers[-1]
-        is_small = residuals * size <= HELD_JACOBIAN and residuals * size**2 <= HELD_PRODUCTS
-        if is_small or (residuals < size and "decays" not in needs):
+        if is_small(residuals, size) or (residuals < size and "decays" not in needs):
             return operations | {"jacobian": self._whole("jacobian")}
         if "residuals" in needs:
             operations["pullback"] = self._whole("pullback")
         jacobians = {kind: self._for_python(name) for name, kind in GIVE_A_WINDOW_OF_J.items()}
-        rough = gram.rough_products(may_compile=jit_enabled())
-        equations = NormalEquations(self._for_python("gradient"), jacobians, rough)
+        equations = NormalEquations(self._for_python("gradient"), jacobians)
         return operations | {"normal_equations": equations}
 
     def in_numpy(self, name: str) -> Windowed:
@@ -75,10 +72,9 @@ class Evaluator:
     def _has_kernel(self, name: str) -> bool:
         layers = self.architecture.layers
         backward_passes = layers[-1] if "jacobian" in name else 1
-        is_small = layers[0] + sum(layers[1:]) * backward_passes <= KERNEL_UNITS
-        return (
-            self.kernels and is_small and self.architecture.size <= KERNEL_WEIGHTS and jit_enabled()
-        )
+        units = layers[0] + sum(layers[1:]) * backward_passes
+        fits = units <= KERNEL_UNITS and self.architecture.size <= KERNEL_WEIGHTS
+        return self.kernels and fits and jit_enabled()
 
     def _whole(self, name: str) -> Operation:
         if self._is_split:

@@ -9,26 +9,20 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from era_lab.core.arrays import Vector
+from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.gram import GramSum, part_count, residuals_in_a_window
 from era_lab.core.task_view import TaskView
 from era_lab.native import gram
 
 MOST_PARTS = 16
 LEAST_WORK_IN_A_PART = 2**21  # weights times patterns; less is not worth waking a thread
-# Rows whose length is a power of two would compete for the same lines of the cache.
-NUMBERS_IN_A_WINDOW, LEAST_RESIDUALS_IN_A_WINDOW = 130_000, 500
-LEAST_RESIDUALS_IN_A_PART = 2048  # so that adding up the parts' J'J costs little
-LEAST_PRODUCTS_FOR_TWO = 2**30
-NUMBERS_IN_ALL_PARTS = 2**24
-# Damping this many times the rounding error of a single-precision J'J hides that error.
-ROUNDING_MARGIN, SINGLE_ROUNDING = 4.0, float(np.finfo(np.float32).eps)
 
 Windowed = Callable[[TaskView, Vector, Vector], float]
 
@@ -58,8 +52,8 @@ def _windows(start: int, size: int, count: int) -> Iterator[tuple[int, int]]:
 
 def _sum_parts(view: TaskView, wanted: int, visit: Callable[[TaskView], list[Any]]) -> list[Any]:
     """Add up what `visit` gives for each of a power of two of parts, which cores share evenly."""
-    parts = 1 << (max(min(wanted, MOST_PARTS, view.patterns), 1).bit_length() - 1)
-
+    most = max(min(wanted, MOST_PARTS, view.patterns), 1)
+    parts = 2 ** int(math.log2(most))
     caller = threading.get_ident()
 
     def visit_window(window: tuple[int, int]) -> list[Any]:
@@ -67,7 +61,8 @@ def _sum_parts(view: TaskView, wanted: int, visit: Callable[[TaskView], list[Any
         part.window_start, part.window_size = window
         with np.errstate(all="ignore"):  # each thread has its own
             terms = visit(part)
-        return [*terms, (time.thread_time() - began) * (threading.get_ident() != caller)]
+        is_borrowed = threading.get_ident() != caller
+        return [*terms, time.thread_time() - began if is_borrowed else 0.0]
 
     sums = _shared_map(visit_window, list(_windows(0, view.patterns, parts)), view.threads)
     totals: list[Any] = next(sums)
@@ -95,43 +90,34 @@ class InParts:
         return float(error)
 
 
-@dataclass
+@dataclass(frozen=True)
 class NormalEquations:
-    """Sums J'J over windows of J that stay in the processor's cache.
-
-    J'J is rough while the damping dwarfs its rounding. The gradient is always in double
-    precision, so the minima stay where they are.
-    """
+    """Gives the error, the gradient and J'J. Each part makes its own windows of J."""
 
     gradient: Windowed
     window_jacobians: dict[Any, Windowed]  # by precision
-    add_rough_products: gram.AddProducts
-    rounding: float = 0.0  # that single precision would have left in the latest J'J
+    gram_sum: GramSum = field(default_factory=GramSum)
 
     def __call__(self, view: TaskView, w: Vector, out: Vector) -> float:
-        size, outputs = w.size, len(view.targets)
-        is_rough = view.damping / view.scale > ROUNDING_MARGIN * self.rounding
-        kind = np.float32 if is_rough else np.float64
-        add_products = self.add_rough_products if is_rough else gram.add_products
-        window = max(max(LEAST_RESIDUALS_IN_A_WINDOW, NUMBERS_IN_A_WINDOW // size) // outputs, 1)
+        def summed(precision: gram.Precision) -> tuple[Matrix, list[Any]]:
+            visit = partial(self._sum_part, w, precision)
+            total, *others = _sum_parts(view, part_count(view.residual_count, w.size), visit)
+            return total, others
 
-        def visit(part: TaskView) -> list[Any]:
-            gradient, products = np.empty(size), gram.zeros(size, kind)
-            sums = [self.gradient(part, w, gradient), part.true_error, gradient, products]
-            room: Any = np.empty(size * outputs * window, kind)
-            count = -(-part.window_size // window)
-            for next_window in _windows(part.window_start, part.window_size, count):
-                part.window_start, part.window_size = next_window
-                rows = room[: size * outputs * part.window_size]
-                self.window_jacobians[kind](part, w, rows)
-                add_products(products, rows.reshape(size, -1))
-            return sums
-
-        # Each part holds a J'J of its own, so a large network has few.
-        by_rows = view.residual_count // max(LEAST_RESIDUALS_IN_A_PART, 8 * size)
-        is_worth_two = view.residual_count * size**2 > LEAST_PRODUCTS_FOR_TWO
-        wanted = max(min(by_rows, NUMBERS_IN_ALL_PARTS // size**2), 2 * is_worth_two)
-        error, view.true_error, out[:], products = _sum_parts(view, wanted, visit)
-        gram.mirror_into(view.gram, products)
-        self.rounding = SINGLE_ROUNDING * float(np.trace(view.gram)) / math.sqrt(size)
+        error, view.true_error, out[:] = self.gram_sum.fill(view, summed)
         return float(error)
+
+    def _sum_part(self, w: Vector, precision: gram.Precision, part: TaskView) -> list[Any]:
+        size, outputs = w.size, len(part.targets)
+        gradient, total = np.empty(size), gram.zeros(size, precision)
+        error = self.gradient(part, w, gradient)
+        true_error = part.true_error
+        most_patterns = max(residuals_in_a_window(size) // outputs, 1)
+        room: Any = np.empty(size * outputs * most_patterns, precision)
+        count = math.ceil(part.window_size / most_patterns)
+        for window in _windows(part.window_start, part.window_size, count):
+            part.window_start, part.window_size = window
+            rows = room[: size * outputs * part.window_size]
+            self.window_jacobians[precision](part, w, rows)
+            self.gram_sum.add(total, rows.reshape(size, -1))
+        return [total, error, true_error, gradient]

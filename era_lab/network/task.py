@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.components import Activation
+from era_lab.core.operations import PlainOperations
 from era_lab.core.options import validate
-from era_lab.core.task import Operation, PlainOperations, Task
+from era_lab.core.task import Operation, Task
 from era_lab.core.task_view import TaskView
 from era_lab.errors import InputError
 from era_lab.host.specs import Spec, configure

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import era_lab
+from era_lab.core.engine import Engine
 from era_lab.plugin import Task
+from era_lab.scenarios.experiment import compose
 
 
 class Line(Task):
@@ -58,3 +60,118 @@ def test_its_checksum_follows_its_data():
     assert task.checksum() == same.checksum()
     task.b[0] += 1
     assert task.checksum() != same.checksum()
+
+
+class Classes(Task):
+    """Softmax regression under the mean cross-entropy, in the given precision."""
+
+    def __init__(self, rows=40, inputs=3, classes=3, precision=np.float64):
+        super().__init__(inputs * classes, residual_count=rows * classes)
+        random = np.random.default_rng(0)
+        self.x = random.normal(size=(rows, inputs)).astype(precision)
+        self.t = np.eye(classes, dtype=precision)[random.integers(classes, size=rows)]
+        self.patterns, self.error_scale, self.gradients_per_jacobian = rows, 1 / rows, classes
+        self.passes = []
+
+    def layer_shapes(self):
+        return [(self.x.shape[1], self.t.shape[1])]
+
+    def probabilities(self, w, x):
+        odds = np.exp(x @ w.astype(x.dtype).reshape(self.layer_shapes()[0]))
+        return odds / odds.sum(1, keepdims=True)
+
+    def partial_gradient(self, w, patterns):
+        x, t = self.x[patterns], self.t[patterns]
+        p = self.probabilities(w, x)
+        return -np.sum(t * np.log(p)) / self.patterns, (x.T @ (p - t)).ravel() / self.patterns
+
+    def error_and_gradient(self, w):
+        self.passes.append("gradient")
+        return self.partial_gradient(w, np.arange(self.patterns))
+
+    def jacobian_blocks(self, w):
+        self.passes.append("exact")
+        yield self.linear_model(w)
+
+    def rough_jacobian_blocks(self, w):
+        self.passes.append("rough")
+        yield from np.array_split(self.linear_model(w)[1].astype(np.float32), 7)
+
+    def linear_model(self, w):
+        p = self.probabilities(w, self.x)
+        by_sums = np.sqrt(p)[:, :, None] * (np.eye(p.shape[1], dtype=p.dtype) - p[:, None, :])
+        J = np.einsum("pi,pck->pcik", self.x, by_sums).reshape(-1, self.size)
+        return ((p - self.t) / np.sqrt(p)).ravel(), J
+
+    def linearised(self, w):
+        J = self.linear_model(w)[1]
+        return (lambda v: J @ v.astype(J.dtype)), (lambda u: u.astype(J.dtype) @ J)
+
+
+def test_offers_follow_the_methods_that_are_overridden():
+    assert Line(5, 2).offers == {"gradient", "gauss-newton", "residuals"}
+    assert Classes().offers == {"gradient", "gauss-newton", "patterns", "shapes", "products"}
+
+
+def test_an_evaluation_is_one_pass():
+    task = Classes()
+    result = era_lab.run(task, "adam", runs=1, max_epochs=9)
+    assert len(task.passes) == result.efes[0] == 10
+
+
+@pytest.mark.parametrize("rows", [40, 3000])
+def test_lm_finds_the_minimum_of_a_loss_that_is_no_sum_of_squares(rows):
+    task = Classes(rows, inputs=12)
+    result = era_lab.run(task, "lm", runs=1, max_epochs=200)
+    assert ("rough" in task.passes) == (rows == 3000)
+    assert result.errors[0] == pytest.approx(task.error(result.best))
+    assert np.abs(task.gradient(result.best)).max() < 1e-6
+
+
+def test_compiled_methods_read_the_offers_and_pay_for_them():
+    @era_lab.plugin.optimiser("probe", needs=["products", "shapes", "patterns"])
+    @era_lab.plugin.compiled
+    def probe(run, w, options):
+        u, g = np.empty(run.task.residual_count), np.empty(w.size)
+        run.partial_gradient(w, np.arange(10), g)
+        run.linearise(w)
+        run.jacobian_times(w, u)
+        run.jacobian_transposed_times(u, g)
+        run.log("curvature ∇²", era_lab.plugin.dot(w, g))
+        run.log("rows", run.task.array_rows[0])
+        run.error(w)
+
+    task, logged = Classes(inputs=4), {}
+    experiment = compose(task, probe, runs=1)
+    engine = Engine(experiment.composition, experiment.settings)
+    engine.read_log(logged.__setitem__)
+    engine.train(experiment.batch(np.arange(1)))
+    w = engine.run.best
+    curvature = np.sum((task.linear_model(w)[1] @ w) ** 2)
+    assert logged == {"curvature ∇²": pytest.approx(curvature), "rows": 4}
+    assert (engine.run.functions, engine.run.gradients) == (2.25, 2.25)
+
+
+def model_at_start(task, damping, threads=1):
+    experiment = compose(task, "lm", runs=1)
+    engine = Engine(experiment.composition, experiment.settings, threads=threads)
+    view = engine.run.task
+    view.damping = damping
+    with np.errstate(all="ignore"):
+        engine.operate(view.normal_equations, np.zeros(task.size))
+    return view.gram
+
+
+@pytest.mark.parametrize(("damping", "tolerance"), [(0.0, 1e-13), (1.0, 1e-3)])
+def test_a_large_j_j_is_right_and_the_same_for_any_threads(damping, tolerance):
+    task = Line(7001, 400)
+    gram = model_at_start(task, damping)
+    np.testing.assert_allclose(gram, task.a.T @ task.a, atol=tolerance * 7001)
+    np.testing.assert_array_equal(gram, model_at_start(task, damping, threads=2))
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e30])
+def test_a_jacobian_beyond_single_precision_s_range_is_summed_in_double(size):
+    task = Line(9000, 40)
+    task.a *= size
+    np.testing.assert_allclose(model_at_start(task, 1.0), task.a.T @ task.a, rtol=1e-9)

@@ -26,6 +26,7 @@ class Method(Shared):
     trust_region: bool
     patience: int
     _is_strategy: bool
+    _may_round: bool  # whether its step's damping can hide the rounding of J'J
     _body: Slot
     _step: Slot
     _watch: Slot

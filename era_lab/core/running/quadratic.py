@@ -110,6 +110,8 @@ class Model(Shared):
                 column_products(self.matrix, task.jacobian_rows)
                 copy(self._residuals, task.residual_values)
                 copy(self._centre, w)
+            elif task.sum_gram.filled:
+                task.sum_gram.call(task, w, w)
             else:
                 row_products(self.matrix, task.jacobian_rows)
         for i in range(decays.size):

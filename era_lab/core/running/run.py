@@ -10,6 +10,7 @@ from era_lab.core.arrays import ErrorAndVector, Indices, Matrix, Vector
 from era_lab.core.linalg import clip, copy, dot, equal, fill, finite, multiply, norm
 from era_lab.core.running.budget import Budget
 from era_lab.core.running.line import Line
+from era_lab.core.running.log import LONGEST_NAME, Log, spell
 from era_lab.core.running.method import Controls, Method
 from era_lab.core.running.objective import Objective
 from era_lab.core.running.path import Path
@@ -19,7 +20,7 @@ from era_lab.core.running.records import Best, Latest, Setbacks
 from era_lab.core.running.region import Region
 from era_lab.core.running.stage import Stage
 from era_lab.core.running.stops import Stop
-from era_lab.core.task_view import TaskView
+from era_lab.core.task_view import KroneckerFactors, TaskView
 from era_lab.native.shared import Shared, exposed, shared
 from era_lab.native.slot import Slot
 
@@ -41,6 +42,8 @@ class Run(Shared):
     _stop: int
     _strategy: Method  # the innermost one now running
     _observer: Slot
+    _log: Log
+    _is_linearised: bool
     _line: Line
     _region: Region
     _path: Path  # these two only with bounds
@@ -135,7 +138,7 @@ class Run(Shared):
         if not self._charge_derivative(passes):
             return math.inf
         task.damping = 0.0
-        if self._stage.is_open and self.method.trust_region:  # a stage's first step is a rough one
+        if self._stage.is_open and self.method._may_round:  # a stage's first step is a rough one
             task.damping = math.inf if self._region.fresh else self._region.damping + self.decay
         error = model._linearise(w, self.decay, self.decays)
         error = self._record_gradient(w, error, model.gradient)
@@ -168,17 +171,12 @@ class Run(Shared):
         task = self.task
         if not task.partial_gradient.filled:
             raise ValueError("partial_gradient is for components that declare needs=['patterns']")
-        if w.size != task.size or g.size != task.size or not 0 < patterns.size <= task.patterns:
+        if w.size != task.size or g.size != task.size:
             raise ValueError("partial_gradient was given an array of the wrong size")
-        share = patterns.size / task.patterns
+        share = self._choose_patterns(patterns)
         if not self._charge(share, share):
             fill(g, 0.0)
             return math.inf
-        for i in range(patterns.size):
-            if not 0 <= patterns[i] < task.patterns:
-                raise ValueError("partial_gradient was given a pattern that the task does not have")
-            task.chosen[i] = patterns[i]
-        task.chosen_count = patterns.size
         if task.bounded:
             clip(w, task.lower, task.upper)
         error = task.partial_gradient.call(task, w, g)
@@ -186,6 +184,52 @@ class Run(Shared):
         if task.bounded:
             self._project.call(self, w, g)
         return error + share * self._objective.penalty(w)
+
+    def linearise(self, w: Vector) -> None:
+        """Prepare for products with the Jacobian at w, at the cost of a forward pass."""
+        task = self.task
+        if not task.linearise.filled:
+            raise ValueError("linearise is for components that declare needs=['products']")
+        self._is_latest(w)
+        if self._charge(1.0, 0.0):
+            task.linearise.call(task, w, w)
+            self._is_linearised = True
+
+    def jacobian_times(self, v: Vector, out: Vector) -> None:
+        """out = J v, at the point of the latest `linearise`."""
+        if self._charge_product(v, out):
+            self.task.jacobian_times.call(self.task, v, out)
+        else:
+            fill(out, 0.0)
+
+    def jacobian_transposed_times(self, u: Vector, out: Vector) -> None:
+        """out = J'u, at the point of the latest `linearise`."""
+        if self._charge_product(out, u):
+            self.task.jacobian_transposed_times.call(self.task, u, out)
+        else:
+            fill(out, 0.0)
+
+    def kronecker_factors(self, w: Vector, patterns: Indices) -> list[KroneckerFactors]:
+        """Return each layer's factors, or none once the run has stopped. For plain Python only."""
+        task = self.task
+        if not task.kronecker_factors.filled:
+            raise ValueError("kronecker_factors is for components that declare needs=['kronecker']")
+        self._is_latest(w)
+        share = self._choose_patterns(patterns)
+        if not self._charge(share, share * task.gradients_per_jacobian):
+            return []
+        task.kronecker_factors.call(task, w, w)
+        return list(vars(task).pop("factors"))
+
+    def log(self, name: str, value: float) -> None:
+        """Note a figure of the method's own for this epoch. Only a replay keeps it."""
+        log = self._log
+        if len(name) > LONGEST_NAME:
+            raise ValueError("the name of a logged figure is too long")
+        if log.reader.filled:
+            spell(log.letters, name)
+            log.length, log.value = len(name), value
+            log.reader.call(log)
 
     def charge(self, functions: float, gradients: float = 0.0) -> bool:
         """Pay for passes that a method makes by itself. Tell whether it may make them."""
@@ -426,6 +470,7 @@ class Run(Shared):
         stage.progress_error, stage.progress_epoch = math.inf, self.epochs
         stage.non_finite_epochs, stage.step_length = 0, 0.0
         self.model.weight, self.model.shift = 1.0, 0.0
+        self._is_linearised = False
         region.fresh, region.damping, region.radius = True, 0.0, 0.0
         fill(region.memory, 0.0)  # the line shares it
 
@@ -472,6 +517,25 @@ class Run(Shared):
         functions = task.functions_per_derivative + (0.0 if task.error_known else 1.0)
         task.spare_functions = self._budget.spare_functions() - functions
         return self._charge(functions, gradients)
+
+    def _charge_product(self, by_weight: Vector, by_residual: Vector) -> bool:
+        if self.active and not self._is_linearised:
+            raise ValueError("a product with the Jacobian must follow run.linearise(w)")
+        if by_weight.size != self.task.size or by_residual.size != self.task.residual_count:
+            raise ValueError("a product with the Jacobian was given an array of the wrong size")
+        return self._charge(0.0, 1.0)
+
+    def _choose_patterns(self, patterns: Indices) -> float:
+        """Name the patterns for the task's next operation, and return their share of all."""
+        task = self.task
+        if not 0 < patterns.size <= task.patterns:
+            raise ValueError("the array of patterns has the wrong size")
+        for i in range(patterns.size):
+            if not 0 <= patterns[i] < task.patterns:
+                raise ValueError("it named a pattern that the task does not have")
+            task.chosen[i] = patterns[i]
+        task.chosen_count = patterns.size
+        return patterns.size / task.patterns
 
     def _record(self, w: Vector, error: float) -> float:
         latest = self._latest

@@ -7,11 +7,14 @@ import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unicode import _get_code_point
 from numba.extending import get_cython_function_address, intrinsic
 
 from era_lab.native.simd import cholesky
 
 ROUTINE_PREFIX = "era_lab.routine."
+
+code_point = _get_code_point  # indexing a string would allocate another
 
 
 def link_routine(symbol: str) -> None:

@@ -13,6 +13,7 @@ VALUES = {
     "float": types.float64,
     "int": types.int64,
     "bool": types.boolean,
+    "str": types.unicode_type,
     "None": types.none,
     "Pair": types.UniTuple(types.float64, 2),
     "ErrorAndVector": types.Tuple((types.float64, types.float64[::1])),

@@ -129,7 +129,7 @@ def try_corrected(region: Region, d: Vector, fall: float, ratio: float) -> float
     return region.try_step(fall)
 
 
-@trust_region("scaled-trust", Scaled, needs=["gauss-newton"])
+@trust_region("scaled-trust", Scaled, needs=["gauss-newton"], exact=True)
 @compiled
 def scaled_trust(region: Region, options: Scaled) -> None:
     """Moré's method: the region is an ellipsoid, so the units of the weights do not matter.

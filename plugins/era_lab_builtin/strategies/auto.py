@@ -106,7 +106,7 @@ def tuning(run: Run) -> Tuning:
 @compiled
 def count_hidden_units(run: Run) -> int:
     """Return 0 unless the task is a network whose units can be ranked."""
-    if run.task.patterns == 0:
+    if run.task.layers.size == 0:
         return 0
     units = 0
     for layer in range(1, run.task.layers.size - 1):

@@ -79,7 +79,7 @@ def walls(run: Run, i: int, options: Domain) -> tuple[float, float]:
         half = 1.0
     if options.domain is not None:
         half *= options.domain
-    elif task.patterns > 0:
+    elif task.layers.size > 0:
         half *= NETWORK_DOMAIN
     if task.lower[i] == task.upper[i]:
         return middle - half, middle + half

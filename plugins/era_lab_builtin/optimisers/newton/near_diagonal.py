@@ -56,7 +56,7 @@ def weights_by_unit(run: Run) -> tuple[Indices, Indices]:
     """Return all the weights, unit after unit, and the place where each unit's weights end."""
     task, layers = run.task, run.task.layers
     order, ends = np.arange(task.size), np.arange(1, task.size + 1)
-    if task.patterns == 0:
+    if layers.size == 0:
         return order, ends
     first = place = count = 0
     for layer in range(1, layers.size):

@@ -1,0 +1,143 @@
+"""Sums J'J for every kind of task, under one rule for precision.
+
+J'J is rough, in single precision or bfloat16, while the damping dwarfs its rounding. The gradient
+never passes through here, so the minima stay where they are.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+
+from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.task_view import TaskView
+from era_lab.native import gram
+from era_lab.native.compilation import jit_enabled
+
+T = TypeVar("T")
+
+SINGLE = np.finfo(np.float32)
+ROUNDING_MARGIN = 4.0  # damping this many times the rounding error of J'J hides that error
+LEAST_ROUGH_TRACE = float(SINGLE.tiny / SINGLE.eps**2)  # below this, underflow exceeds rounding
+# Up to both of these sizes, J is held whole and multiplied in double precision.
+MOST_HELD_NUMBERS = 2**18
+MOST_HELD_PRODUCTS = 2**23
+LEAST_SHARED_PRODUCTS = 2**30
+# A window of J stays in the cache. Rows of a power of two would compete for the same lines of it.
+NUMBERS_IN_A_WINDOW = 130_000
+LEAST_RESIDUALS_IN_A_WINDOW = 500
+# Each part of the residuals has a J'J of its own, which a thread can sum alone.
+LEAST_RESIDUALS_IN_A_PART = 2048
+LEAST_RESIDUALS_PER_WEIGHT = 8  # in a part, so that adding up the parts costs little
+NUMBERS_IN_ALL_PARTS = 2**24
+MOST_STREAMED_PARTS = 4  # one thread that supplies J keeps no more than these busy
+
+
+def is_small(residual_count: int, size: int) -> bool:
+    """Tell whether a Jacobian is so small that blocks and precisions would only cost time."""
+    numbers = residual_count * size
+    return numbers <= MOST_HELD_NUMBERS and numbers * size <= MOST_HELD_PRODUCTS
+
+
+def is_large(residual_count: int, size: int) -> bool:
+    """Tell whether J'J takes long enough to be worth two threads."""
+    return residual_count * size**2 > LEAST_SHARED_PRODUCTS
+
+
+def residuals_in_a_window(size: int) -> int:
+    return max(LEAST_RESIDUALS_IN_A_WINDOW, NUMBERS_IN_A_WINDOW // size)
+
+
+def part_count(residual_count: int, size: int) -> int:
+    """The sizes alone decide the parts and the order of their sums, so threads change no result."""
+    least_rows = max(LEAST_RESIDUALS_IN_A_PART, LEAST_RESIDUALS_PER_WEIGHT * size)
+    count = min(residual_count // least_rows, NUMBERS_IN_ALL_PARTS // size**2)
+    least = 2 if is_large(residual_count, size) else 1
+    return max(count, least)
+
+
+class GramSum:
+    """One run's way to fill `view.gram`."""
+
+    def __init__(self) -> None:
+        self._rounding = 0.0  # that single precision would have left in the latest J'J
+
+    def fill(self, view: TaskView, summed: Callable[[gram.Precision], tuple[Matrix, T]]) -> T:
+        """Choose the precision, and have `summed` return a total from `add`, and one thing more."""
+        is_rough = view.damping / view.scale > ROUNDING_MARGIN * self._rounding
+        total, more = summed(np.float32 if is_rough else np.float64)
+        if is_rough and not LEAST_ROUGH_TRACE < np.trace(total) < math.inf:
+            total, more = summed(np.float64)
+        gram.mirror_into(view.gram, total)
+        self._rounding = float(SINGLE.eps) * float(np.trace(view.gram)) / math.sqrt(view.size)
+        return more
+
+    def add(self, total: Matrix, window: Matrix) -> None:
+        """Add the products of a window of J', which has a contiguous row for each weight."""
+        add_products = self._add_rough if total.dtype == np.float32 else gram.add_products
+        add_products(total, window)
+
+    def stream(self, view: TaskView, blocks: Iterable[Matrix], precision: gram.Precision) -> Matrix:
+        """Return the total for blocks of J. This thread makes them, and others may add them up."""
+        parts = min(part_count(view.residual_count, view.size), MOST_STREAMED_PARTS)
+        totals = [gram.zeros(view.size, precision) for _ in range(parts)]
+        windows = _windows(view, blocks, precision)
+        if view.threads == 1 or parts == 1:
+            for index, window in enumerate(windows):
+                self.add(totals[index % parts], window)
+        else:
+            view.borrowed_seconds += self._add_in_threads(totals, windows)
+        for total in totals[1:]:
+            totals[0] += total
+        return totals[0]
+
+    def of_held_rows(self, view: TaskView, _: Vector, __: Vector) -> float:
+        """The operation for a task that holds a large J in `view.jacobian_rows`."""
+        stream = partial(self.stream, view, [view.jacobian_rows.T])
+        return self.fill(view, lambda precision: (stream(precision), 0.0))
+
+    def _add_in_threads(self, totals: list[Matrix], windows: Iterator[Matrix]) -> float:
+        """Give each total a thread, which keeps its sums in order. Return the threads' CPU time."""
+
+        def add_timed(total: Matrix, window: Matrix) -> float:
+            began = time.thread_time()
+            self.add(total, window)
+            return time.thread_time() - began
+
+        parts, pending = len(totals), []
+        with ExitStack() as stack:
+            threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in totals]
+            for index, window in enumerate(windows):
+                part = index % parts
+                pending.append(threads[part].submit(add_timed, totals[part], window))
+                if index >= parts:  # so that only a few windows are ever held
+                    pending[index - parts].result()
+        return sum(future.result() for future in pending)
+
+    @cached_property
+    def _add_rough(self) -> gram.AddProducts:
+        return gram.rough_products(may_compile=jit_enabled())
+
+
+def _windows(
+    view: TaskView, blocks: Iterable[Matrix], precision: gram.Precision
+) -> Iterator[np.ndarray]:
+    """Copy blocks of any heights into windows of J'. A task may then reuse a block's memory."""
+    width, remaining = residuals_in_a_window(view.size), view.residual_count
+    window, filled = np.empty((view.size, min(width, remaining)), precision), 0
+    for block in blocks:
+        taken = 0
+        while taken < len(block):
+            count = min(len(block) - taken, window.shape[1] - filled)
+            window[:, filled : filled + count] = block[taken : taken + count].T
+            taken += count
+            filled += count
+            if filled == window.shape[1]:
+                yield window
+                remaining -= filled
+                window, filled = np.empty((view.size, min(width, remaining)), precision), 0
