@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from era_lab.core.functions.bounds import Sides, checked_sides, read_bounds
 from era_lab.core.options import Options, option, validate
 from era_lab.errors import InputError
 
-Derivative = Callable[..., Any] | bool | str | None
+Arguments = dict[str, Any]
+Derivative = Callable[..., Any] | bool
 
 DIFFERENCE_SCHEMES = ("2-point", "3-point", "cs")
 SCIPY_NAMES = {
@@ -21,15 +23,12 @@ SCIPY_NAMES = {
     "maxiter": "max_epochs",
     "maxfev": "max_evaluations",
     "maxfun": "max_evaluations",
-    "max_nfev": "max_evaluations",
 }
 UNSUPPORTED = {
     "constraints": "era-lab's methods take only bounds",
     "hess": "no method here uses a given Hessian",
     "hessp": "no method here uses a given Hessian",
 }
-# These tell SciPy how to take differences and solve for a step, which changes no answer.
-NEEDLESS = ("diff_step", "epsfcn", "eps", "jac_sparsity", "tr_solver", "tr_options")
 
 
 class Settings(Options):
@@ -37,6 +36,7 @@ class Settings(Options):
     goal: float | None = option(None, "Stop with success once the value is below this.")
     max_epochs: int = option(10_000, "Epochs allowed.", at_least=1)
     max_evaluations: int | None = option(None, "Calls of the function allowed.", at_least=1)
+    max_nfev: int | None = option(None, "The same, without finite differences.", at_least=1)
     max_seconds: float | None = option(None, "Time allowed.", above=0)
     seed: int = option(0, "Decides every random choice.", at_least=0)
 
@@ -44,16 +44,24 @@ class Settings(Options):
 DEFAULTS = Settings()
 
 
-def read_settings(more: dict[str, Any]) -> Settings:
+def by_name(in_order: tuple[Any, ...], names: tuple[str, ...], named: Arguments) -> Arguments:
+    """Add the arguments that were given by position to those that were given by name."""
+    if len(in_order) > len(names):
+        raise TypeError(f"Only {', '.join(names)} may be given by position here.")
+    given = dict(zip(names, in_order, strict=False))
+    if twice := given.keys() & named.keys():
+        raise TypeError(f"{twice.pop()} was given both by position and by name.")
+    return named | given
+
+
+def read_settings(more: Arguments) -> Settings:
     """SciPy passes a custom method everything, with None or () for what the user left out."""
     if not more:
         return DEFAULTS
     for name, reason in UNSUPPORTED.items():
         if more.pop(name, None):
             raise InputError(f"{name} cannot be honoured: {reason}.")
-    given = {
-        name: value for name, value in more.items() if value is not None and name not in NEEDLESS
-    }
+    given = {name: value for name, value in more.items() if value is not None}
     specific = {own: given.pop(name) for name, own in SCIPY_NAMES.items() if name in given}
     return validate(Settings, given | specific, "The call")
 
@@ -67,25 +75,58 @@ def read_start(x0: ArrayLike) -> Vector:
     return start
 
 
-def read_derivative(jac: Derivative) -> Callable[..., Any] | bool:
-    """Return the function, True if the derivative comes with the value, or False for neither."""
-    if callable(jac):
-        return jac
-    if jac is None or isinstance(jac, bool) or (isinstance(jac, str) and jac in DIFFERENCE_SCHEMES):
-        return jac is True
-    raise InputError(f'jac must be a function, True, "2-point" or None, not {jac!r:.60}.')
+def read_positive(given: Any, size: int, name: str) -> Vector:
+    """Return a number above zero for each parameter."""
+    if np.shape(given) in ((), (1,), (size,)) and np.asarray(given).dtype.kind in "iuf":
+        numbers = np.full(size, given, np.float64)
+        if (np.isfinite(numbers) & (numbers > 0)).all():
+            return numbers
+    raise InputError(f"{name} must be 1 or {size} numbers above 0, not {given!r:.60}.")
 
 
-def take_bounds(more: dict[str, Any], size: int, *, in_pairs: bool) -> Sides:
-    """Take `bounds`, `low` and `high` out of the arguments. All of them hold."""
-    lower, upper = read_bounds(more.pop("bounds", None), size, in_pairs=in_pairs)
-    if "low" not in more and "high" not in more:
-        return lower, upper
-    low, high = read_bounds((more.pop("low", None), more.pop("high", None)), size, in_pairs=False)
-    return checked_sides(np.maximum(lower, low), np.minimum(upper, high))
+def take_functions(
+    function: Any, more: Arguments, *, unpacks: bool
+) -> tuple[Callable[[Vector], Any], Derivative]:
+    """Take `jac`, `args` and `kwargs` out of the arguments, and return functions of x alone.
+
+    In place of a derivative, True means that it comes with the value, and False that there is none.
+    """
+    if not callable(function):
+        raise InputError(f"The first argument must be a function, not {function!r:.60}.")
+    jac = more.pop("jac", None)
+    if not is_derivative(jac):
+        raise InputError(f'jac must be a function, True, "2-point" or None, not {jac!r:.60}.')
+    keywords = more.pop("kwargs", None) or {}
+    args = (
+        _read_args(partial(function, **keywords), more.pop("args"), unpacks)
+        if "args" in more
+        else ()
+    )
+
+    def bound(given: Callable[..., Any]) -> Callable[[Vector], Any]:
+        return (lambda x: given(x, *args, **keywords)) if args or keywords else given
+
+    return bound(function), bound(jac) if callable(jac) else jac is True
 
 
-def read_args(function: Callable[..., Any], args: Any, *, unpacks: bool) -> tuple[Any, ...]:
+def is_derivative(jac: Any) -> bool:
+    if isinstance(jac, str):
+        return jac in DIFFERENCE_SCHEMES
+    return jac is None or isinstance(jac, bool) or callable(jac)
+
+
+def can_take(function: Callable[..., Any], args: tuple[Any, ...]) -> bool:
+    """Tell whether the function's signature allows these arguments after x."""
+    try:
+        inspect.signature(function).bind(None, *args)
+    except TypeError:
+        return False
+    except ValueError:  # it has no signature
+        pass
+    return True
+
+
+def _read_args(function: Callable[..., Any], args: Any, unpacks: bool) -> tuple[Any, ...]:
     """SciPy's `least_squares` unpacks a list and its `minimize` passes it whole.
 
     Each does the same here, unless the function could only take the other.
@@ -95,10 +136,30 @@ def read_args(function: Callable[..., Any], args: Any, *, unpacks: bool) -> tupl
     if not (isinstance(args, list) or np.ndim(args)):
         return (args,)
     usual, other = (tuple(args), (args,)) if unpacks else ((args,), tuple(args))
-    try:
-        inspect.signature(function).bind(None, *usual)
-    except TypeError:
-        return other
-    except ValueError:  # it has no signature
-        pass
-    return usual
+    return usual if can_take(function, usual) else other
+
+
+def take_bounds(more: Arguments, size: int, *, in_pairs: bool) -> Sides | None:
+    """Take `bounds`, `low` and `high` out of the arguments. All of them hold."""
+    if more.keys().isdisjoint(("bounds", "low", "high")):
+        return None
+    lower, upper = read_bounds(more.pop("bounds", None), size, in_pairs=in_pairs)
+    if "low" in more or "high" in more:
+        sides = more.pop("low", None), more.pop("high", None)
+        low, high = read_bounds(sides, size, in_pairs=False)
+        lower, upper = checked_sides(np.maximum(lower, low), np.minimum(upper, high))
+    return (lower, upper) if np.isfinite([lower, upper]).any() else None
+
+
+def take_least_steps(more: Arguments, size: int) -> tuple[Any, Any]:
+    """Take out SciPy's steps for finite differences, and return the relative and the absolute."""
+    relative: Vector | float = 0.0
+    absolute: Vector | float = 0.0
+    for name in ("diff_step", "finite_diff_rel_step"):
+        if (given := more.pop(name, None)) is not None:
+            relative = read_positive(given, size, name)
+    if given := more.pop("epsfcn", None):  # the function's relative error, as in MINPACK
+        relative = np.sqrt(read_positive(given, size, "epsfcn"))
+    if (given := more.pop("eps", None)) is not None:
+        absolute = read_positive(given, size, "eps")
+    return relative, absolute

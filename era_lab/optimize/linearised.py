@@ -1,133 +1,233 @@
-"""A least-squares problem near one point, and the last few steps that its error cannot judge."""
+"""What the Jacobian says about a point of a least-squares problem."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.functions.differences import DOUBLE
+from era_lab.core.options import Options, option
+from era_lab.optimize import thresholds as limits
 from era_lab.optimize.call import Call
+from era_lab.optimize.decomposition import Decomposition, decompose
+from era_lab.optimize.judge import BY_FALL, BY_GRADIENT, BY_STEP, Evidence, Judge, Point
 
-REFINED_FALL = 1e-9  # a share of the sum of squares that rounding in the residuals may hide
 MAX_REFINEMENTS = 20
-PROBE_STEP = 1e-2  # of a parameter's size
+DIFFERENCES_ERROR = 30.0  # times the least relative error of a central difference
+DOMINANT = 100.0  # times the others' squares: a constant residual's that is worth setting aside
 
 
-class Linearised(NamedTuple):
-    z: Vector
+class Tolerances(Options):
+    gtol: float | None = option(limits.TOLERANCE, "The cosine that counts as zero.", at_least=0)
+    xtol: float | None = option(limits.PRECISION, "The step that counts as none.", at_least=0)
+    ftol: float | None = option(0.0, "The relative fall that counts as none.", at_least=0)
+
+
+@dataclass(slots=True)
+class Linearised(Point):
     residuals: Vector
-    squares: float
     rows: Matrix  # J'
-    lengths: Vector  # of those, or 1 for a row of zeros
-    gradient: Vector
     free: np.ndarray | slice  # the parameters that no bound holds
-    cosine: float  # the largest between the residuals and a free column of J
     step: Vector  # Gauss-Newton's
-    relative_step: float
-    fall: float  # the share of the sum of squares that the step should remove
-    rank: int
-    size: int  # the number of free parameters
+    svd: Decomposition | None = None  # of the free columns, if there are any and they are finite
+    rank: int = 0
+    cosine: float = 0.0  # the largest between the residuals and a free column
+    relative_step: float = 0.0
+    fall: float = 0.0  # that the step should bring
+
+    @property
+    def free_count(self) -> int:
+        return 0 if self.svd is None else self.svd.lengths.size
 
 
-def linearise(call: Call, z: Vector) -> Linearised:
-    r, rows = call.examine(z)
-    gradient, squares = rows.dot(r), float(r.dot(r))
-    products = rows.dot(rows.T) if r.size >= z.size else None
-    lengths = np.sqrt(
-        np.einsum("ij,ij->i", rows, rows) if products is None else products.diagonal()
-    )
-    lengths[lengths == 0.0] = 1.0
-    free: np.ndarray | slice = slice(None)
-    if call.is_bounded:
-        free = ~call.held(z, squares, gradient)
-    known = z, r, squares, rows, lengths, gradient, free
-    scales, step = lengths[free], np.zeros(z.size)
-    if not math.isfinite(lengths.dot(lengths) + squares):
-        return Linearised(*known, math.nan, step, math.nan, math.nan, z.size, z.size)
-    if not scales.size:
-        return Linearised(*known, 0.0, step, 0.0, 0.0, 0, 0)
-    pull = gradient[free] / scales
-    if products is None:
-        unit = rows[free] / scales[:, None]
-        solution, rank = _solve_semidefinite(unit.T @ unit, r)
-        solution = unit @ solution
-    else:
-        solution, rank = _solve_semidefinite(
-            products[free][:, free] / scales / scales[:, None], pull
-        )
-    step[free] = -solution / scales
-    cosine = float(abs(pull).max()) / math.sqrt(squares or 1.0)
-    sizes = call.objective.sizes(z)
-    if call.differences is not None:
-        sizes *= call.differences.shares
-    relative_step = float((abs(step) / sizes).max())
-    fall = float(pull.dot(solution)) / (squares or 1.0)
-    return Linearised(*known, cosine, step, relative_step, fall, rank, scales.size)
+class SquaresJudge(Judge[Linearised]):
+    farthest = 1.0  # J'J tells how well the minimum is located, and `curve_fit` reports that
 
+    def __init__(self, call: Call, tolerances: Tolerances, units: Vector | None) -> None:
+        super().__init__(call)
+        self.tolerances, self.units = tolerances, units
+        gtol, xtol, ftol = tolerances.gtol, tolerances.xtol, tolerances.ftol
+        self.is_literal = max(gtol or 0.0, xtol or 0.0, ftol or 0.0) < DOUBLE
+        self.finest_step = min(limits.PRECISION, xtol or DOUBLE, gtol or 1.0)
+        self.has_retreated = False
+        self.may_set_aside = call.settings.goal is None  # a goal is for the whole cost
 
-def _solve_semidefinite(matrix: Matrix, b: Vector) -> tuple[Vector, int]:
-    """Solve by Cholesky's method with pivoting, which leaves out dependent columns."""
-    factor, order, rank, _ = lapack.dpstrf(matrix)
-    solution, kept = np.zeros(b.size), order[:rank] - 1
-    if rank:
-        solution[kept] = lapack.dpotrs(factor[:rank, :rank], b[kept])[0]
-    return solution, int(rank)
+    def begin(self) -> Vector:
+        start = self.call.start
+        return start if self.units is None else self.call.rescale(self.units, start)
 
+    @property
+    def accuracy(self) -> float:
+        """The relative error of the Jacobian's columns."""
+        least = DOUBLE * self.objective.shape[0]
+        if self.call.differences is None:
+            return least
+        return max(least, DIFFERENCES_ERROR * math.pow(self.call.precision, 2 / 3))
 
-def refined(call: Call, here: Linearised, precision: float) -> Linearised:
-    """Take the Gauss-Newton steps that are too short to judge by the error, while they shrink.
+    def describe(self, z: Vector, value: Any, derivative: Matrix) -> Linearised:
+        call, r, rows = self.call, value, derivative
+        cost, gradient = 0.5 * float(r.dot(r)), rows.dot(r)
+        free = ~call.held(z, cost, gradient) if call.is_bounded else slice(None)
+        here = Linearised(z, cost, gradient, r, rows, free, np.zeros(z.size))
+        pull, free_rows = gradient[free], rows[free]
+        if not math.isfinite(cost + np.vdot(free_rows, free_rows)):
+            here.cosine = here.relative_step = here.fall = math.nan
+        elif pull.size:
+            svd = here.svd = decompose(free_rows, in_full=False)
+            here.rank = svd.rank(self.accuracy)
+            here.step[free], here.fall = _newton_step(svd.root(0, here.rank), pull)
+            here.cosine = float(abs(pull / svd.lengths).max()) / math.sqrt(2 * cost or 1.0)
+            here.relative_step = float((abs(here.step) / call.sizes(z)).max())
+        return here
 
-    The error fixes a minimum to only half the digits that the gradient does.
-    """
-    here = _beyond_normal_equations(call, here)
-    for _ in range(MAX_REFINEMENTS):
-        is_due = here.relative_step > precision and here.fall < REFINED_FALL
-        if not is_due or call.calls_left < call.reserve:
-            break
-        there = linearise(call, call.inside(here.z + here.step))
-        if not (there.fall < here.fall and there.squares <= (1 + REFINED_FALL) * here.squares):
-            break
-        here = there
-    return here
+    def examine(self, z: Vector, has_ended: bool) -> Linearised:
+        """After a descent, take the Gauss-Newton steps that the method could not."""
+        if not has_ended:
+            return self.describe(z, *self.call.examine(z))
+        here = self.examine(self._with_zeros(z), has_ended=False)
+        for _ in range(MAX_REFINEMENTS):
+            there = self._beyond_normal_equations(here) or self._beyond_the_cost(here)
+            if there is None:
+                break
+            here = there
+        return here
 
+    def _with_zeros(self, z: Vector) -> Vector:
+        """A descent only ever nears zero. Make vanished parameters zero, if that is as low."""
+        call = self.call
+        has_vanished = abs(z) < limits.PRECISION * abs(call.start / self.objective.units)
+        if not has_vanished.any():
+            return z
+        rounded = call.inside(np.where(has_vanished, 0.0, z))
+        return rounded if call.height(z) >= call.height(rounded) else z
 
-def _beyond_normal_equations(call: Call, here: Linearised) -> Linearised:
-    """J'J loses the directions in which J is below 1e-8 of its size. J's own SVD still has them."""
-    for _ in range(MAX_REFINEMENTS):
-        if here.rank == min(here.size, here.residuals.size) or call.calls_left <= call.reserve:
-            break
-        z, lengths = here.z.copy(), here.lengths[here.free]
-        z[here.free] -= (
-            np.linalg.lstsq(here.rows[here.free].T / lengths, here.residuals)[0] / lengths
-        )
-        z = call.inside(z)
-        r = call.value(z)
-        if not r @ r < (1 - REFINED_FALL) * here.squares:
-            break
-        here = linearise(call, z)
-    return here
+    def _beyond_normal_equations(self, here: Linearised) -> Linearised | None:
+        """J'J loses the directions in which J is below 1e-8 of its size, but its SVD has them.
 
+        They may be no more than the Jacobian's errors, so the fall must come as predicted.
+        """
+        if here.svd is None or here.svd.is_well_conditioned:
+            return None
+        for rank in sorted({here.svd.rank(DOUBLE), here.rank}, reverse=True):
+            z = here.z.copy()
+            step, fall = _newton_step(here.svd.root(0, rank), here.gradient[here.free])
+            z[here.free] += step
+            if fall > self._negligible(here) and self.call.height(z) < here.value - fall / 2:
+                return self.examine(self.call.inside(z), has_ended=False)
+        return None
 
-def is_level_on_each_axis(call: Call, here: Linearised, cosine: float) -> bool:
-    """Test by the cost itself each parameter whose column has more than this cosine.
+    def _beyond_the_cost(self, here: Linearised) -> Linearised | None:
+        """The cost fixes a minimum to half the digits that the gradient does. So steps whose fall
+        is too small to judge are taken for as long as they shrink."""
+        if not here.relative_step > self.finest_step:
+            return None
+        negligible = self._negligible(here)
+        if here.fall > negligible:
+            return None
+        there = self.examine(self.call.inside(here.z + here.step), has_ended=False)
+        return there if there.fall < here.fall and there.value <= here.value + negligible else None
 
-    J'J misses the curvature of a residual that is lowest where its slope vanishes, as b^2 is at 0.
-    """
-    steep = np.zeros(here.z.size, bool)
-    steep[here.free] = (here.gradient**2 > cosine**2 * here.squares * here.lengths**2)[here.free]
-    if not steep.any() or call.calls_left < 2 * steep.sum():
-        return False
-    room = np.minimum(here.z - call.lower, call.upper - here.z)
-    steps = np.minimum(PROBE_STEP * call.objective.sizes(here.z), room)
-    for i in np.flatnonzero(steep):
-        step = steps[i] * (np.arange(steps.size) == i)
-        above, below = (
-            np.sum(call.value(here.z + way) ** 2) - here.squares for way in (step, -step)
-        )
-        # The given slope must agree with the measured one, which is only rough.
-        slope, curvature = 2 * here.gradient[i] * steps[i], above + below
-        is_lowest = min(above, below) > 0.25 * curvature > cosine**2 * here.squares
-        if not (is_lowest and slope**2 <= 2 * curvature * cosine**2 * here.squares):
+    def _negligible(self, here: Linearised) -> float:
+        return max(limits.NEGLIGIBLE_FALL * here.value, self.rounding(here))
+
+    def restates(self, here: Linearised) -> bool:
+        """Set aside large residuals that no parameter moves, even from afar."""
+        objective, r = self.objective, here.residuals
+        if not self.may_set_aside:
             return False
-    return True
+        sizes = objective.sizes(here.z)
+        is_constant = sizes.dot(abs(here.rows)) < DOUBLE * abs(r)
+        if not is_constant.any():
+            return False
+        is_constant &= r**2 > DOMINANT * np.sum(r[~is_constant] ** 2)
+        if is_constant.all() or not is_constant.any():
+            return False
+        self.may_set_aside = False
+        way = limits.PROBE_REACH * sizes * np.cos(np.arange(sizes.size))
+        for there in (here.z + way, here.z - way):
+            is_constant &= objective.value(self.call.inside(there)) == r
+        if not is_constant.any():
+            return False
+        objective.set_aside(np.where(is_constant, r, 0.0))
+        if self.call.differences is not None:
+            self.call.differences.forget_steps()
+        return True
+
+    def passed(self, here: Linearised, has_ended: bool) -> Evidence | None:
+        gtol, xtol, ftol = self.tolerances.gtol, self.tolerances.xtol, self.tolerances.ftol
+        if gtol is not None and here.cosine <= gtol:
+            words = f"the residuals' cosine with each column of the Jacobian is within {gtol:g}"
+            return Evidence(BY_GRADIENT, words)
+        if not has_ended:
+            return None
+        if xtol is not None and here.relative_step <= xtol:
+            words = f"a Gauss-Newton step would change no parameter by {xtol:g} of its size"
+            return Evidence(BY_STEP, words)
+        if ftol and here.fall <= ftol * here.value:
+            words = f"a Gauss-Newton step would not lower the cost by {ftol:g} of its size"
+            return Evidence(BY_FALL, words)
+        if not self.is_literal and here.fall <= self.rounding(here):
+            return Evidence(BY_FALL, "rounding hides the fall that a Gauss-Newton step would bring")
+        return None
+
+    def magnitude(self, here: Linearised) -> float:
+        """The residuals are differences of terms that may be far larger."""
+        terms = abs(here.z).dot(abs(here.rows))
+        return math.sqrt(2 * here.value) + math.sqrt(terms.dot(terms))
+
+    def rounding(self, here: Linearised) -> float:
+        """The residuals' errors are independent, so they add to the cost in quadrature."""
+        error = max(self.call.precision * self.magnitude(here), self.call.noise)
+        typical = math.sqrt(2 * here.value / here.residuals.size)
+        return error * (2 * typical + error / 2)
+
+    def scale(self, here: Linearised) -> float:
+        return here.value
+
+    def metric(self, here: Linearised) -> tuple[Matrix, float]:
+        """Half the square of W g is the fall that a Gauss-Newton step would bring."""
+        svd = decompose(
+            np.where((self.call.lower < self.call.upper)[:, None], here.rows, 0.0), in_full=False
+        )
+        return svd.root(0, svd.rank(self.accuracy)), math.sqrt(2 * self._negligible(here))
+
+    def unseen(self, here: Linearised) -> tuple[np.ndarray, list[Vector]]:
+        """Those are J's null space, and a step that promises more than the cosines suggest."""
+        ways = [here.step] if here.fall > limits.NOTABLE_FALL * here.value else []
+        if here.svd is None or not self._lacks_rank(here):
+            return np.zeros(here.z.size, bool), ways
+        is_idle, sizes = ~np.asarray(here.rows.any(axis=1)), self.call.sizes(here.z)
+        for axis in here.svd.axes[here.rank :][: limits.MOST_AXES]:
+            way = np.zeros(here.z.size)
+            way[here.free] = axis / here.svd.lengths
+            way[is_idle] = 0.0
+            if way.any():
+                ways.append(limits.PROBE_REACH * way / (abs(way) / sizes).max())
+        return is_idle, ways
+
+    def is_flat(self, here: Linearised) -> bool:
+        return here.rank == 0 < here.free_count and here.value > 0.0
+
+    def retreats(self, here: Linearised) -> list[Vector]:
+        """The plateau may be curved, so that no probe follows it. Its sign is a loss of rank."""
+        if self.has_retreated or not self._lacks_rank(here):
+            return []
+        self.has_retreated, start = True, self.call.start / self.objective.units
+        if self._lacks_rank(self.describe(start, *self.call.examine(start))):
+            return []
+        return [here.z + share * (start - here.z) for share in limits.RETREATS]
+
+    def _lacks_rank(self, here: Linearised) -> bool:
+        return here.rank < min(here.free_count, here.residuals.size)
+
+    def rescale(self, here: Linearised) -> Vector:
+        lengths = np.linalg.norm(here.rows, axis=1)
+        return self.call.rescale(math.sqrt(2 * here.value) / lengths, here.z)
+
+
+def _newton_step(root: Matrix, gradient: Vector) -> tuple[Vector, float]:
+    """Return the step and its predicted fall, where root' root is the Hessian's inverse."""
+    slopes = root.dot(gradient)
+    return -slopes.dot(root), 0.5 * float(slopes.dot(slopes))

@@ -19,7 +19,7 @@ def _soft_l1(z: Vector) -> Any:
 
 def _huber(z: Vector) -> Any:
     is_far, root = z > 1, np.sqrt(np.maximum(z, 1))
-    return np.where(is_far, 2 * root - 1, z), 1 / root, -0.5 * is_far / root**3
+    return np.where(is_far, 2 * root - 1, z), 1 / root, np.where(is_far, -0.5 / root**3, 0.0)
 
 
 def _cauchy(z: Vector) -> Any:
@@ -48,6 +48,10 @@ class Loss:
         z = (r / self.scale) ** 2
         rho, first, _ = self.rho(z)
         return np.where(rho > 0, first * np.sqrt(z / rho), np.sqrt(first))  # type: ignore[no-any-return]
+
+    def pulls(self, r: Vector) -> Vector:
+        """Return the derivative of the cost by each plain residual."""
+        return np.asarray(self.rho((r / self.scale) ** 2)[1] * r)
 
     def curvature_weights(self, r: Vector) -> Vector:
         """Return the factors for the plain Jacobian's rows with which J'J is the cost's Hessian."""

@@ -24,6 +24,7 @@ from era_lab.host.specs import Spec, as_table, configure, is_absent
 from era_lab.optimize.objective import Objective
 from era_lab.scenarios.experiment import compose
 
+MIN_PROGRESS = 1e-14  # a run goes on for as long as the error falls by more than rounding
 MAX_IDLE = 16
 LARGEST_IDLE = 100_000  # numbers in an engine's largest array
 
@@ -34,18 +35,12 @@ class Escape(BaseException):
     """Carries the user's exception through the engine, which would blame a component for it."""
 
 
-class Plan(NamedTuple):
-    """What an engine is built from."""
-
+class Methods(NamedTuple):
     optimiser: Spec | None
     step: Spec | None
     strategy: Spec | None
     usual_optimiser: str  # the defaults, whose options hold however those methods are named
-    usual_step: str | None = None  # for optimisers of the usual one's kind
-    goal: float | None = None
-    is_timed: bool = False
-    is_bounded: bool = False
-    is_watched: bool = False
+    usual_step: str | None  # for optimisers of the usual one's kind
 
     def components(self) -> tuple[Spec | None, Spec | None, Spec | None]:
         if self.strategy is not None and not configure("strategy", self.strategy).uses_optimiser:
@@ -56,6 +51,32 @@ class Plan(NamedTuple):
         if is_alike and self.usual_step is not None:
             return optimiser, _completed("step", self.step, self.usual_step), self.strategy
         return optimiser, self.step, self.strategy
+
+
+def take_methods(
+    more: dict[str, Any], usual_optimiser: str, usual_step: str | None = None
+) -> Methods:
+    """Take the names of the methods out of a call's arguments."""
+    optimiser, step = more.pop("optimiser", None), more.pop("step", None)
+    strategy = more.pop("strategy", None)
+    if is_absent(strategy):
+        strategy = None
+    return Methods(optimiser, step, strategy, usual_optimiser, usual_step)
+
+
+class Plan(NamedTuple):
+    """What an engine is built from."""
+
+    methods: Methods
+    goal: float | None
+    is_timed: bool
+    is_bounded: bool
+    is_watched: bool
+
+    def local(self) -> "Plan":
+        if self.methods.strategy is None:
+            return self
+        return self._replace(methods=self.methods._replace(strategy=None))
 
 
 def _completed(kind: Kind, spec: Spec | None, usual: str) -> Spec:
@@ -76,7 +97,6 @@ class Allowance(NamedTuple):
 class Outcome(NamedTuple):
     z: Vector
     stop: Stop
-    epochs: int
 
 
 class Solver(FunctionTask):
@@ -84,10 +104,12 @@ class Solver(FunctionTask):
 
     objective: Objective
 
-    def __init__(self, plan: Plan, objective: Objective, bounds: Sides, key: Hashable) -> None:
+    def __init__(
+        self, plan: Plan, objective: Objective, bounds: Sides | None, key: Hashable
+    ) -> None:
         self.key, self.is_sound = key, True  # whether the engine can run again
         self.size, self.is_differenced = objective.units.size, objective.is_differenced
-        if plan.is_bounded:
+        if plan.is_bounded and bounds is not None:
             self.lower, self.upper = bounds[0].copy(), bounds[1].copy()
         self.low, self.high, self.least_sizes = np.ones((3, self.size))
         operations = error_operations
@@ -97,11 +119,11 @@ class Solver(FunctionTask):
         self._operations = operations(self._value, None if self.is_differenced else self._slope)
         experiment = compose(
             self,
-            *plan.components(),
+            *plan.methods.components(),
             runs=1,
             goal=plan.goal,
             max_seconds=1.0 if plan.is_timed else None,
-            min_progress=1e-14,
+            min_progress=MIN_PROGRESS,
         )
         observer = self._observe if plan.is_watched else None
         self.engine = Engine(experiment.composition, experiment.settings, observer)
@@ -138,12 +160,16 @@ class Solver(FunctionTask):
             except Exception as error:
                 raise Escape(error) from None
 
-    def load(self, objective: Objective, bounds: Sides) -> None:
+    def load(self, objective: Objective, bounds: Sides | None, least_steps: Sides) -> None:
         self.objective, self.least_sizes[:] = objective, objective.least_sizes
-        self.view.lower[:], self.view.upper[:] = bounds
-        if self.differences is not None:
-            self.differences.restart()
-            self.differences.is_resumed = True
+        if bounds is not None:
+            self.view.lower[:], self.view.upper[:] = bounds
+        known = objective.differences = self.differences
+        if known is not None:
+            known.restart()
+            known.is_resumed = True
+            known.least_shares[:] = least_steps[0]
+            known.least_steps[:] = least_steps[1] / objective.units
 
     def rescale(self, factors: Vector) -> None:
         """Follow the objective into units that are `factors` times as large."""
@@ -151,7 +177,7 @@ class Solver(FunctionTask):
         self.view.upper[:] /= factors
         self.least_sizes[:] = self.objective.least_sizes
         if (known := self.differences) is not None:
-            for lengths in (known.point, known.floors, known.steps):
+            for lengths in (known.point, known.floors, known.steps, known.least_steps):
                 lengths /= factors
             known.rows[:] *= factors[:, None]
             known.curvatures[:] *= factors**2
@@ -177,7 +203,7 @@ class Solver(FunctionTask):
         run, stop = engine.run, Stop(int(batch.outcomes[0, STOP]))
         # The stationary point may only tie with an earlier one, which the run then keeps.
         is_tied = stop == Stop.STATIONARY and run._latest.real_error == run.best_error
-        return Outcome((run._latest.point if is_tied else run.best).copy(), stop, run.epochs)
+        return Outcome((run._latest.point if is_tied else run.best).copy(), stop)
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Exception | None:
         """Return the user's exception, to be raised where it gains no context of ours."""
@@ -203,14 +229,16 @@ class Solver(FunctionTask):
 _idle: dict[Hashable, Solver] = {}
 
 
-def take_solver(plan: Plan, objective: Objective, bounds: Sides) -> Solver:
+def take_solver(
+    plan: Plan, objective: Objective, bounds: Sides | None, least_steps: Sides
+) -> Solver:
     """Return a solver with the objective loaded. `release` it afterwards."""
     key = None
-    if all(spec is None or isinstance(spec, str) for spec in plan[:3]):
+    if all(spec is None or isinstance(spec, str) for spec in plan.methods):
         key = plan, objective.units.size, objective.shape, objective.is_differenced
     if (solver := _idle.pop(key, None)) is None:
         solver = Solver(plan, objective, bounds, key)
-    solver.load(objective, bounds)
+    solver.load(objective, bounds, least_steps)
     return solver
 
 

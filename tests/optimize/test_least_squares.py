@@ -3,7 +3,7 @@ import os
 import nist
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, sparse
 
 import era_lab
 
@@ -249,6 +249,30 @@ def test_corrected_steps_follow_a_curved_valley():
         for step in (None, "scaled-trust:correct=false")
     )
     assert corrected.x == pytest.approx([1, 1]) and corrected.njev < plain.njev / 2
+
+
+def test_takes_bounds_by_position_and_a_sparse_jacobian():
+    result = era_lab.least_squares(
+        decay, np.ones(3), lambda b: sparse.csr_array(decay_jacobian(b)), (0, [9, 1.1, 9]), "trf"
+    )
+    expected = optimize.least_squares(decay, np.ones(3), bounds=(0, [9, 1.1, 9]), ftol=1e-14)
+    np.testing.assert_allclose(result.x, expected.x, rtol=1e-6)
+    np.testing.assert_allclose(result.jac.toarray(), decay_jacobian(result.x))
+
+
+def test_max_nfev_does_not_count_finite_differences():
+    assert era_lab.least_squares(decay, np.ones(3), max_nfev=12).success
+    result = era_lab.least_squares(decay, np.ones(3), max_nfev=2)
+    assert (result.status, result.nfev) == (0, 2)
+    np.testing.assert_array_equal(result.fun, decay(result.x))
+    np.testing.assert_allclose(result.jac, decay_jacobian(result.x), atol=1e-8)
+
+
+@pytest.mark.parametrize("given", [dict(diff_step=1e-3), dict(epsfcn=1e-6)])
+def test_takes_the_steps_that_it_is_given(given):
+    calls = []
+    era_lab.least_squares(lambda b: calls.append(b) or decay(b), [2, 2, 2], **given)
+    np.testing.assert_allclose(calls[1:4] - calls[0], 2e-3 * np.eye(3), atol=1e-12)
 
 
 def test_a_start_of_zeros_does_not_end_on_the_saddle():

@@ -1,5 +1,7 @@
 """What a user's Python function returns, checked and turned into plain numbers."""
 
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,13 @@ from era_lab.errors import InputError
 FLOAT = np.dtype(np.float64)
 
 
+def are_numbers(array: np.ndarray) -> bool:
+    """A column of a frame of mixed types, or of a database, holds its numbers as objects."""
+    if array.dtype == object:
+        return all(isinstance(item, Real | Decimal) for item in array.flat)
+    return array.dtype.kind in "biuf"
+
+
 def as_numbers(answer: Any, shape: tuple[int, ...], what: str) -> Any:
     """Return a copy of an answer as real numbers of the given shape. Masked ones become NaN."""
     if not shape and isinstance(answer, float):
@@ -17,7 +26,7 @@ def as_numbers(answer: Any, shape: tuple[int, ...], what: str) -> Any:
     if type(answer) is np.ndarray and answer.dtype is FLOAT and answer.shape == shape:
         return answer.copy("K")[()]
     array = np.array(answer)
-    if array.dtype.kind not in "biuf":
+    if not are_numbers(array):
         raise InputError(f"The {what} must be real numbers, not {answer!r:.60}.")
     if array.squeeze().shape != tuple(side for side in shape if side != 1):
         wanted = f"have shape {shape}" if shape else "be one number"

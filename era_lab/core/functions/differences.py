@@ -12,11 +12,16 @@ from era_lab.core.task_view import TaskView
 from era_lab.native.compilation import compiled
 from era_lab.native.shared import Shared, shared
 
-DOUBLE, SINGLE = 2.0**-52, 2.0**-23
+DOUBLE = 2.0**-52
+SINGLE = 2.0**-23
 FORWARD = 1.1  # keeps a forward step from being a round number
 SHORT_MOVE = 700.0  # forward steps; beside a longer move, a forward difference's error is harmless
 LOST = 100.0  # times the rounding: a change in the function that shows nothing
-NARROWEST, WIDEST = 1e-6, 0.1  # limits on a scale and on a step, as shares of a weight's size
+AMPLE = 1e4  # times the rounding: a change for which a widened step may shrink again
+SLOPE_DIGITS = 0.4  # a slope is shown once it has this share of the function's digits
+NARROWING = 100.0  # the factor by which a step that bends the function shrinks
+NARROWEST = 1e-6  # a scale, as a share of a weight's size
+WIDEST = 0.1  # a step, likewise
 
 
 @shared
@@ -37,6 +42,11 @@ class Differences(Shared):
     least_sizes: Vector  # a weight's scale follows its size, but not down to zero
     floors: Vector  # those, as adapted
     shares: Vector  # below 1 for a weight, such as a date, that acts on less than its size
+    least_shares: Vector  # the user's least steps: relative to the weights, and absolute
+    least_steps: Vector
+    has_widened: bool  # whether any step was lost in rounding
+    keeps_steps: bool  # whether to leave the steps as they are
+    is_stepping: bool  # whether the function is now being called for a difference
     precision: float  # the relative rounding of the function's values
     noise: float  # their absolute error, if it has been measured
     always_central: bool
@@ -50,10 +60,16 @@ class Differences(Shared):
     far: Vector
 
     def restart(self) -> None:
+        self.forget_steps()
+        self.precision, self.noise, self.count = DOUBLE, 0.0, 0
+        self.always_central = self.is_double = self.is_stepping = self.keeps_steps = False
+
+    def forget_steps(self) -> None:
+        """Undo the steps' adaptation, and take the next derivative afresh."""
         copy(self.floors, self.least_sizes)
         fill(self.shares, 1.0)
-        self.precision, self.noise, self.count = DOUBLE, 0.0, 0
-        self.always_central = self.is_double = False
+        fill(self.point, math.nan)
+        self.has_widened = False
 
     def differentiate(self, task: TaskView, w: Vector) -> float:
         """Make `rows` the derivative at w, and return the error there."""
@@ -67,7 +83,9 @@ class Differences(Shared):
             copy(self.probe, w)
             if not is_there:
                 self.read(task, self.centre, not was_known)
+            self.is_stepping = True
             self.fill_rows(task)
+            self.is_stepping = False
         task.error_known, task.extra_functions = was_known, self.calls - paid
         if task.residual_count == 0:
             task.true_error = self.centre[0]
@@ -105,7 +123,7 @@ class Differences(Shared):
     def fill_row(self, task: TaskView, i: int, is_central: bool) -> None:
         is_widened = self.floors[i] > max(abs(self.point[i]), self.least_sizes[i])
         if not ((is_central or is_widened) and self.can_afford(task, i)):
-            h = FORWARD * math.sqrt(self.precision) * self.scale_of(i)
+            h = max(FORWARD * math.sqrt(self.precision) * self.scale_of(i), self.least_step(i))
             h = self.change(task, i, self.inward(task, i, h), self.near)
             scale(self.rows[i], 1.0 / h, self.near)
             if LOST * self.rounding() < norm(self.near) < math.inf or not self.can_afford(task, i):
@@ -114,14 +132,16 @@ class Differences(Shared):
         turn = 0
         while True:
             self.central(task, i)
-            turn = self.adapt(i, turn) if self.can_afford(task, i) else 0
+            if self.keeps_steps or not self.can_afford(task, i):
+                break
+            turn = self.adapt(i, turn)
             if turn == 0:
                 break
 
     def central(self, task: TaskView, i: int) -> None:
         """Fit a parabola through the point and two more: one on each side, if there is room."""
         x, row, near, far = self.point[i], self.rows[i], self.near, self.far
-        p = self.precision ** (1 / 3) * self.scale_of(i)
+        p = max(self.precision ** (1 / 3) * self.scale_of(i), self.least_step(i))
         q = -p
         if x + p > task.upper[i] or x + q < task.lower[i]:
             q = self.inward(task, i, 2.0 * p)
@@ -147,28 +167,34 @@ class Differences(Shared):
         relative_step = self.precision ** (1 / 3)
         first, second = norm(self.rows[i]) * self.steps[i], self.curvatures[i] * self.steps[i] ** 2
         # A step is long enough once it shows the curvature, or the slope to many digits.
-        shown = max(second / LOST, first * self.precision**0.4)
+        shown = max(second / LOST, first * self.precision**SLOPE_DIGITS)
         widest = WIDEST * max(x, self.least_sizes[i], 1.0) / relative_step
         if first < math.inf and shown <= rounding:
             if turn < 0 or size >= widest or 3.0 * self.steps[i] < relative_step * size:
                 return 0
             factor = math.sqrt(3.0 * LOST * rounding / max(second, rounding, 1e-300))
             self.floors[i] = min(size * (max(factor, 2.0) if shown > 0.0 else LOST), widest)
+            self.has_widened = True
             return 1
         typical = max(norm(self.centre), self.first_norm)
         is_bent = second > relative_step * typical or not first < math.inf
         narrowest = NARROWEST * max(x, NARROWEST * self.least_sizes[i])
-        if is_bent and turn <= 0 and size > 2.0 * narrowest:
-            self.floors[i] = min(self.floors[i], size / 100.0)
-            if x * self.shares[i] > size / 100.0:
-                self.shares[i] = max(size / 100.0 / x, NARROWEST)
+        may_narrow = size > 2.0 * narrowest and relative_step * size > self.least_step(i)
+        if is_bent and turn <= 0 and may_narrow:
+            self.floors[i] = min(self.floors[i], size / NARROWING)
+            if x * self.shares[i] > size / NARROWING:
+                self.shares[i] = max(size / NARROWING / x, NARROWEST)
             return -1
-        if shown > 1e4 * rounding and self.floors[i] > self.least_sizes[i]:
+        if shown > AMPLE * rounding and self.floors[i] > self.least_sizes[i]:
             self.floors[i] = max(self.floors[i] / 10.0, self.least_sizes[i])
         return 0
 
     def scale_of(self, i: int) -> float:
         return max(self.shares[i] * abs(self.probe[i]), self.floors[i])  # type: ignore[no-any-return]
+
+    def least_step(self, i: int) -> float:
+        size = max(abs(self.point[i]), self.least_sizes[i])
+        return max(self.least_shares[i] * size, self.least_steps[i])  # type: ignore[no-any-return]
 
     def rounding(self) -> float:
         return max(self.precision * norm(self.centre), self.noise)
@@ -207,7 +233,8 @@ class Differences(Shared):
 
 def new_differences(least_sizes: Vector, count: int) -> Differences:
     size = least_sizes.size
-    by_weight = ("point", "steps", "curvatures", "floors", "shares", "probe")
+    by_weight: tuple[str, ...] = ("point", "steps", "curvatures", "floors", "shares", "probe")
+    by_weight += ("least_shares", "least_steps")
     differences = Differences(
         least_sizes=least_sizes,
         rows=np.zeros((size, count)),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.optimize.decomposition import decompose
 
 INVOLVED = 1e-4  # a parameter's least part in a direction that the data do not see
 COLLINEAR = 1e4  # the factor by which the other parameters must inflate a variance to be blamed
@@ -52,13 +53,10 @@ class Spread(NamedTuple):
 
 def spread_of(jacobian: Matrix, is_free: np.ndarray, accuracy: float) -> Spread:
     """Invert J'J by the SVD of J with unit columns, whose relative `accuracy` is given."""
-    lengths = np.sqrt(np.einsum("ij,ij->j", jacobian, jacobian))
-    lengths[lengths == 0.0] = 1.0
-    unit = (jacobian / lengths)[:, is_free]
-    _, values, free_axes = np.linalg.svd(unit, full_matrices=len(unit) < unit.shape[1])
-    rank = np.count_nonzero(values > accuracy)
-    axes = np.zeros((lengths.size, len(free_axes)))
-    axes[is_free] = free_axes.T
+    svd = decompose(jacobian.T[is_free])
+    rank = svd.rank(accuracy)
+    lengths, axes = np.ones(is_free.size), np.zeros((is_free.size, len(svd.axes)))
+    lengths[is_free], axes[is_free] = svd.lengths, svd.axes.T
+    root = axes[:, :rank] / svd.values[:rank] / lengths[:, None]
     unseen = axes[:, rank:]
-    root = axes[:, :rank] / values[:rank] / lengths[:, None]
     return Spread(root, unseen, lengths, np.asarray((abs(unseen) > INVOLVED).any(axis=1)))

@@ -4,13 +4,15 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import OptimizeWarning
+from scipy import linalg
+from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from era_lab.errors import EraLabError, InputError
-from era_lab.optimize.curves.observations import Observations
+from era_lab.optimize.curves.fitter import Fitter
+from era_lab.optimize.curves.observations import Observations, as_inputs
 from era_lab.optimize.curves.parameters import read_parameters
-from era_lab.optimize.curves.problem import Problem
 from era_lab.optimize.curves.result import CurveFit
 from era_lab.optimize.curves.search import best_of_many, has_gone_astray, rescued
 
@@ -71,23 +73,27 @@ def curve_fit(
         raise InputError(f"The first argument must be a function, not {f!r:.60}.")
     if "args" in more:
         raise InputError("curve_fit takes no args. Bind them to f with functools.partial.")
-    data = Observations(
-        xdata, ydata, sigma, nan_policy, check_finite is not False or bool(nan_policy)
-    )
     parameters = read_parameters(f, p0, bounds, fixed)
+    if np.ndim(ydata) == 0:  # as in SciPy, it is then the aim for all of f's values
+        ydata = np.full(np.shape(f(as_inputs(xdata), *parameters.start)), ydata)
+    checks_x = check_finite is not False or bool(nan_policy)
+    data = Observations(xdata, ydata, sigma, nan_policy, checks_x)
+    if maxfev := more.pop("maxfev", None):  # SciPy counts finite differences only in MINPACK
+        is_minpack = method == "lm" or (method is None and not parameters.have_bounds)
+        more["max_evaluations" if is_minpack else "max_nfev"] = maxfev
     if bounds is not None or fixed:
-        more["bounds"] = parameters[1:]
+        more["bounds"] = parameters.lower, parameters.upper
     if method is not None:
         more["method"] = method
-    problem, seed = Problem(f, jac, data, parameters, absolute_sigma, more), more.get("seed", 0)
-    fit = problem.fit(parameters.start)
+    fitter, seed = Fitter(f, jac, data, parameters, absolute_sigma, more), more.get("seed", 0)
+    fit = fitter.fit(parameters.start)
     if search is None and not more.keys().isdisjoint(STEERING):
         search = False
     if search or (search is None and p0 is None and parameters.have_bounds):
-        fit = best_of_many(problem, fit, seed, is_global=True)
-    elif search is None and has_gone_astray(problem, fit):
-        fit = rescued(problem, fit, seed)
-    fit.result.nfev = problem.calls
+        fit = best_of_many(fitter, fit, seed, is_global=True)
+    elif search is None and has_gone_astray(fitter, fit):
+        fit = rescued(fitter, fit, seed)
+    fit.result.nfev = fitter.nfev
     if not fit.result.success:
         error = FitError(f"Optimal parameters not found. {fit.result.message}")
         error.fit = fit
@@ -95,6 +101,13 @@ def curve_fit(
     for notice in filter(None, (fit.note, fit.doubt)):
         warnings.warn(notice, OptimizeWarning, stacklevel=2)
     if full_output:
-        result = fit.result
-        return (*fit, {"nfev": result.nfev, "fvec": result.fun}, result.message, result.status)
+        return (*fit, _details(fit.result), fit.result.message, fit.result.status)
     return fit
+
+
+def _details(result: OptimizeResult) -> dict[str, Any]:
+    """Return MINPACK's account of a fit, which holds the pivoted QR factors of its Jacobian."""
+    q, r, order = linalg.qr(result.jac, mode="economic", pivoting=True)
+    factor = np.zeros(result.jac.shape)
+    factor[: len(r)] = r
+    return dict(nfev=result.nfev, fvec=result.fun, fjac=factor.T, ipvt=order, qtf=result.fun @ q)

@@ -8,26 +8,21 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from era_lab.core.arrays import Matrix, Vector
-from era_lab.core.functions.answers import as_numbers
+from era_lab.core.functions.answers import are_numbers, as_numbers
 from era_lab.errors import InputError
 
 NAN_POLICIES = (None, "raise", "omit")
 
 
 def as_inputs(x: Any) -> Any:
-    """Return an array of numbers, or a Series of them, in double precision. The rest stays."""
-    if not (isinstance(x, list | tuple | np.ndarray) or getattr(x, "ndim", None) == 1):
-        return x
+    """Return numbers in double precision, as SciPy does. A Series stays one, and keeps integers."""
+    if not isinstance(x, list | tuple | np.ndarray):
+        is_real_series = getattr(x, "ndim", None) == 1 and np.asarray(x).dtype.kind in "fO"
+        return x.astype(float) if is_real_series and are_numbers(np.asarray(x)) else x
     try:
-        if np.asarray(x).dtype.kind not in "biuf":
-            return x
+        return as_numbers(x, np.shape(x), "xdata") if are_numbers(np.asarray(x)) else x
     except ValueError:  # ragged
         return x
-    return (
-        as_numbers(x, np.shape(x), "xdata")
-        if isinstance(x, list | tuple | np.ndarray)
-        else x.astype(float)
-    )
 
 
 class Observations:
@@ -56,9 +51,8 @@ class Observations:
         if spread is not None and not is_matrix:
             spread = np.broadcast_to(np.ravel(spread), count)
             columns["sigma"] = sigma, spread
-        left_out = self._left_out(columns, nan_policy == "omit")
-        if left_out is not None:
-            spread = self._drop(left_out, spread)
+        if absent := self._absent(columns, nan_policy == "omit"):
+            spread = self._drop(absent, spread)
         if not self.y.size:
             raise InputError("There are no data to fit.")
         self.sigma: Vector | None = None
@@ -73,24 +67,23 @@ class Observations:
                 raise InputError(f"sigma is 0 at point {np.argmin(abs(spread))}.")
             self.sigma = abs(spread)
 
-    def _left_out(self, columns: dict[str, tuple[Any, Any]], omits: bool) -> np.ndarray | None:
-        left_out = None
+    def _absent(self, columns: dict[str, tuple[Any, Any]], omits: bool) -> dict[str, np.ndarray]:
+        """Tell which points each column lacks, for the columns that lack any."""
+        absent = {}
         for name, (given, numbers) in columns.items():
             if np.isfinite(numbers).all():
                 continue
-            is_masked = np.ma.isMaskedArray(given) and np.ma.getmaskarray(given).reshape(
-                numbers.shape
-            )
-            is_absent = np.isnan(numbers) & (omits or is_masked)
+            is_absent = np.isnan(numbers)
+            if not omits:
+                is_absent &= np.resize(np.ma.getmask(given), numbers.shape)
             is_bad = ~is_absent & (np.isnan(numbers) if name == "sigma" else ~np.isfinite(numbers))
             if is_bad.any():
                 index = ", ".join(map(str, np.argwhere(is_bad)[0]))
-                advice = ' nan_policy="omit" leaves NaNs out.' * bool(np.isnan(numbers[is_bad][0]))
-                raise InputError(f"{name}[{index}] is {numbers[is_bad][0]}.{advice}")
-            if name == "xdata":
-                is_absent = self._by_point(is_absent)
-            left_out = is_absent if left_out is None else left_out | is_absent
-        return left_out
+                number = numbers[is_bad][0]
+                advice = ' nan_policy="omit" leaves NaNs out.' if np.isnan(number) else ""
+                raise InputError(f"{name}[{index}] is {number}.{advice}")
+            absent[name] = self._by_point(is_absent) if name == "xdata" else is_absent
+        return absent
 
     def _by_point(self, flags: np.ndarray) -> np.ndarray:
         """As in SciPy, the last axis of x runs over the points. Failing that, the first does."""
@@ -100,19 +93,19 @@ class Observations:
             return flags.reshape(self.y.size, -1).any(axis=1)  # type: ignore[return-value]
         raise InputError("xdata has missing values, but no axis as long as ydata.")
 
-    def _drop(self, left_out: np.ndarray, spread: Any) -> Any:
-        """Take points out of x if it has an axis for them, and otherwise out of f's answers."""
-        kept = ~left_out
-        if isinstance(self.x, np.ndarray) and self.x.shape[-1:] == self.shape:
-            self.x, self.shape = self.x[..., kept], (int(kept.sum()),)
-        else:
-            self.kept = kept
+    def _drop(self, absent: dict[str, np.ndarray], spread: Any) -> Any:
+        """Take points out of f's answers. A filter or an ODE needs all the x that there are."""
+        kept = self.kept = ~np.any(list(absent.values()), axis=0)
+        if "xdata" in absent and isinstance(self.x, np.ndarray) and self.x.shape[-1:] == self.shape:
+            has_x = ~absent["xdata"]
+            self.x, self.shape, self.kept = self.x[..., has_x], (int(has_x.sum()),), kept[has_x]
         self.y = self.y[kept]
         return None if spread is None else spread[np.ix_(*[kept] * spread.ndim)]
 
     @property
     def x_numbers(self) -> np.ndarray | None:
-        return np.asarray(self.x) if getattr(self.x, "dtype", None) == np.float64 else None
+        kind = getattr(getattr(self.x, "dtype", None), "kind", None)
+        return np.asarray(self.x, float) if kind in ("f", "i", "u") else None
 
     @cached_property
     def variation(self) -> float:

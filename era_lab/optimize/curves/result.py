@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -12,14 +13,15 @@ from scipy.optimize import OptimizeResult
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.functions.answers import as_numbers
-from era_lab.core.functions.differences import DOUBLE
 from era_lab.core.functions.tasks import LeastSquares
 from era_lab.errors import InputError
 from era_lab.optimize.curves.covariance import Spread, spread_of
 from era_lab.optimize.curves.observations import Observations, as_inputs
 from era_lab.optimize.curves.parameters import Parameters, parameter_names
 
-SHOWN_CORRELATION, SHOWN_PAIRS = 0.5, 10
+SHOWN_CORRELATION = 0.5  # the weakest that a report lists
+SHOWN_PAIRS = 10
+BOUND_NOTES = {-1: " (at its lower bound)", 0: "", 1: " (at its upper bound)"}
 
 
 class CurveFit(tuple[Vector, Matrix]):
@@ -53,7 +55,7 @@ class CurveFit(tuple[Vector, Matrix]):
     ) -> Self:
         is_free = parameters.lower < parameters.upper
         jacobian = np.where(np.isfinite(result.jac), result.jac, 0.0)
-        spread = spread_of(jacobian, is_free, max(result.jac_accuracy, DOUBLE * len(jacobian)))
+        spread = spread_of(jacobian, is_free, result.jac_accuracy)
         dof = data.y.size - spread.rank
         deviation = 1.0 if absolute_sigma else math.sqrt(2 * result.cost / dof) if dof else math.inf
         covariance = spread.covariance()
@@ -188,9 +190,7 @@ class CurveFit(tuple[Vector, Matrix]):
             if self._parameters.lower[i] == self._parameters.upper[i]:
                 lines.append(f"{line}  {'fixed':>14}")
                 continue
-            side = ("", " (at its upper bound)", " (at its lower bound)")[
-                self.result.active_mask[i]
-            ]
+            side = BOUND_NOTES[self.result.active_mask[i]]
             lines.append(f"{line}  {self.stderr[i]:14.4g}  {low:.7g} to {high:.7g}{side}")
         lines += ["", f"{count} points, {self.dof} degrees of freedom"]
         name = "sum of squares" if self._data.sigma is self._data.factor is None else "chi-square"
@@ -204,6 +204,13 @@ class CurveFit(tuple[Vector, Matrix]):
                 lines.append(f"correlation of {pair}: {self.correlation[i, j]:.4f}")
         failure = "" if self.result.success else self.result.message
         return "\n".join([*lines, *filter(None, (self.note, failure, self.doubt))])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A formula is often a lambda or a local function, which plain pickling refuses."""
+        return vars(self) | {"_f": cloudpickle.dumps(self._f)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _f=cloudpickle.loads(state["_f"]))
 
     def __str__(self) -> str:
         return self.report()

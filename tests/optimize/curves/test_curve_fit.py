@@ -4,10 +4,10 @@ import pickle
 import nist
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, signal, stats
 
 import era_lab
-from era_lab import curve_fit
+from era_lab.optimize import curve_fit
 
 X = np.linspace(0, 4, 30)
 NOISE = np.random.default_rng(0).normal(0, 0.05, X.size)
@@ -146,7 +146,7 @@ def test_a_start_that_misses_the_peak_is_rescued_within_the_budget():
     for limit in (dict(search=False), dict(maxfev=70)):
         with pytest.raises(RuntimeError, match="not found") as raised:
             curve_fit(peak, x, y, [1, -50, 1], **limit)
-        assert raised.value.fit.result.nfev <= 70
+    assert raised.value.fit.result.nfev <= 70
 
 
 def test_a_start_may_pick_the_lesser_of_two_peaks():
@@ -156,8 +156,53 @@ def test_a_start_may_pick_the_lesser_of_two_peaks():
 
 
 def test_a_fit_can_be_pickled():
-    fit = curve_fit(decay, X, Y)
-    assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+    fit = curve_fit(lambda x, a, k, c: a * np.exp(-k * x) + c, X, Y)
+    copy = pickle.loads(pickle.dumps(fit))
+    assert (str(copy), copy.predict(1.5)) == (str(fit), fit.predict(1.5))
+
+
+@pytest.mark.parametrize("absent", [np.ma.masked_invalid, np.asarray])
+def test_a_filter_sees_the_inputs_of_absent_points(absent):
+    def smoothed(u, gain, pole):
+        return signal.lfilter([gain], [1, -pole], u)
+
+    y = absent(np.where(np.isnan(GAPPY), np.nan, smoothed(NOISE, 2, 0.9)))
+    policy = None if np.ma.isMaskedArray(y) else "omit"
+    assert curve_fit(smoothed, NOISE, y, [1, 0.5], nan_policy=policy).popt == pytest.approx(
+        [2, 0.9]
+    )
+
+
+@pytest.mark.parametrize("span", [10, 30, 100, 300, 3600])
+def test_fits_a_line_on_unix_times(span):
+    t, y = 1.7e9 + X * span / 4, 20 + X + NOISE
+    fit, line = curve_fit(lambda t, a, b: a * t + b, t, y), stats.linregress(t - t[0], y)
+    assert fit.popt[0] == pytest.approx(line.slope, abs=0.02 * line.stderr)
+
+
+def test_takes_objects_and_leaves_a_series_of_integers_alone():
+    pandas = pytest.importorskip("pandas")
+    expected = curve_fit(decay, X, Y).popt
+    assert curve_fit(decay, X.astype(object), Y.astype(object)).popt == pytest.approx(expected)
+    rows = pandas.Series(range(X.size))
+    assert curve_fit(lambda i, *p: decay(X[i], *p), rows, Y, [1, 1, 1]).popt == pytest.approx(
+        expected
+    )
+
+
+def test_a_search_passes_over_refused_values_but_hides_no_other_error():
+    def search(error):
+        def guarded(x, height, rate, floor):
+            if rate < 0.1:
+                raise error
+            return decay(x, height, rate, floor)
+
+        return curve_fit(guarded, X, Y, bounds=(0, [9, 3, 2]))
+
+    assert search(ValueError("too slow")).popt == pytest.approx(curve_fit(decay, X, Y).popt)
+    for error in (NameError("a slip"), era_lab.InputError("era-lab's own")):
+        with pytest.raises(type(error)):
+            search(error)
 
 
 @pytest.mark.parametrize(

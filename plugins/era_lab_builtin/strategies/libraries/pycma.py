@@ -7,6 +7,7 @@ from era_lab_builtin.strategies.landscape import Landscape, explore
 from era_lab_builtin.strategies.searching import Domain
 
 MOST_IN_FULL = 1000  # variables; beyond that only the covariance's diagonal is learnt
+LEAST_SPREAD = 1e-12  # of a generation's errors, as a share of their fall, before a restart
 
 
 class CmaEs(Domain):
@@ -25,6 +26,10 @@ def restart_with_growing_populations(land: Landscape, options: CmaEs) -> None:
     settings = {
         "bounds": [np.resize(side - land.corner, size) for side in (land.lower, land.upper)],
         "CMA_diagonal": size > MOST_IN_FULL,
+        # pycma's usual tests on the errors are absolute, and would end at once in small units.
+        "tolfun": 0.0,
+        "tolfunhist": 0.0,
+        "tolfunrel": LEAST_SPREAD,
         # pycma would otherwise draw from NumPy's global stream, and write and read files.
         "randn": lambda *shape: land.random.standard_normal(shape),
         "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,

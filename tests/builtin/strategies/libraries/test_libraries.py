@@ -39,3 +39,12 @@ def test_it_depends_on_the_seed_alone_and_leaves_no_trace(strategy, tmp_path, mo
     assert repr(np.random.get_state()) == global_stream
     assert not list(tmp_path.iterdir())
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("unit", [2.0**-50, 2.0**50])
+def test_the_units_of_the_function_do_not_matter(strategy, unit):
+    def rastrigin(x):
+        return unit * np.sum(x * x + 10 - 10 * np.cos(2 * np.pi * x))
+
+    limits = dict(bounds=[(-5, 6)] * 2, max_evaluations=6000, goal=1e-6 * unit)
+    assert era_lab.minimize(rastrigin, [3, 4], strategy=strategy, **limits).success
