@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.functions.differences import DOUBLE
@@ -78,8 +79,8 @@ class SquaresJudge(Judge[Linearised]):
             svd = here.svd = decompose(free_rows, in_full=False)
             here.rank = svd.rank(self.accuracy)
             here.step[free], here.fall = _newton_step(svd.root(0, here.rank), pull)
-            here.cosine = float(abs(pull / svd.lengths).max()) / math.sqrt(2 * cost or 1.0)
-            here.relative_step = float((abs(here.step) / call.sizes(z)).max())
+            here.cosine = _largest(pull / svd.lengths) / math.sqrt(2 * cost or 1.0)
+            here.relative_step = _largest(here.step / call.sizes(z))
         return here
 
     def examine(self, z: Vector, has_ended: bool) -> Linearised:
@@ -225,6 +226,10 @@ class SquaresJudge(Judge[Linearised]):
     def rescale(self, here: Linearised) -> Vector:
         lengths = np.linalg.norm(here.rows, axis=1)
         return self.call.rescale(math.sqrt(2 * here.value) / lengths, here.z)
+
+
+def _largest(vector: Vector) -> float:
+    return abs(float(vector[blas.idamax(vector)]))
 
 
 def _newton_step(root: Matrix, gradient: Vector) -> tuple[Vector, float]:

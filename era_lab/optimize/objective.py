@@ -20,6 +20,15 @@ from era_lab.optimize.thresholds import CREEP, CREEP_DERIVATIVES, PRECISION
 LEAST_SIZE = 1e-2  # of a parameter's size at the start; residuals can afford shorter steps
 
 
+class Checked(NamedTuple):
+    """Residuals of era-lab's own making, which are new vectors and leave their argument alone."""
+
+    function: Callable[[Vector], Vector]
+
+    def __call__(self, x: Vector) -> Vector:
+        return self.function(x)
+
+
 class Trial(NamedTuple):
     height: float
     x: Vector
@@ -51,6 +60,9 @@ class Objective:
         has_residuals: bool,
         loss: Loss | None,
     ) -> None:
+        is_checked = isinstance(function, Checked)
+        if isinstance(function, Checked):
+            function = function.function
         self.function, self.budget, self.loss = function, budget, loss
         self.derivative = derivative if callable(derivative) else None
         self.is_paired = derivative is True  # the function returns its derivative too
@@ -67,6 +79,7 @@ class Objective:
             self._learn_shape(answer[0] if self.is_paired else answer)
         self._value_at, self._value = start.tobytes(), self._read(answer)
         self._slopes_at, self._slopes = b"", self.units
+        self._needs_no_care = is_checked and loss is None
         self._next_milestone = math.inf
         self._lowest = Trial(math.inf, start, answer)
         if budget.is_limited:
@@ -86,6 +99,7 @@ class Objective:
     def rescale(self, factors: Vector) -> None:
         """Multiply the units by `factors`."""
         self.units, self.is_scaled = self.units * factors, True
+        self._needs_no_care = False
         self.least_sizes = self.least_sizes / factors
         self._value_at = (np.frombuffer(self._value_at) / factors).tobytes()
         self._slopes_at = self._slopes_at and (np.frombuffer(self._slopes_at) / factors).tobytes()
@@ -96,8 +110,12 @@ class Objective:
         if key != self._value_at:
             is_trial = self.budget.is_limited and self._charge()
             self.calls += 1
-            answer = self.function(z * self.units if self.is_scaled else z.copy())
-            self._value, self._value_at = self._read(answer), key
+            if self._needs_no_care:
+                answer = self._value = self.function(z)
+            else:
+                answer = self.function(z * self.units)
+                self._value = self._read(answer)
+            self._value_at = key
             if is_trial:
                 self._keep_if_lowest(z, answer)
             if self.calls >= self._next_milestone:
@@ -146,7 +164,7 @@ class Objective:
 
     def set_aside(self, constants: Vector | None) -> None:
         """Count these residuals as zero from now on, or with None count all again."""
-        self.constants = constants
+        self.constants, self._needs_no_care = constants, False
         self.forget_latest()
         height = self._height_of(self._read(self._lowest.answer))
         self._lowest = self._lowest._replace(height=min(math.inf, height))

@@ -20,7 +20,9 @@ from era_lab.core.functions.tasks import (
 from era_lab.core.running.random import uniform_rows
 from era_lab.core.running.run import Run
 from era_lab.core.running.stops import Stop
+from era_lab.core.task_view import TaskView
 from era_lab.host.specs import Spec, as_table, configure, is_absent
+from era_lab.native.slot import keeping_no_arrays
 from era_lab.optimize.objective import Objective
 from era_lab.scenarios.experiment import compose
 
@@ -112,11 +114,13 @@ class Solver(FunctionTask):
         if plan.is_bounded and bounds is not None:
             self.lower, self.upper = bounds[0].copy(), bounds[1].copy()
         self.low, self.high, self.least_sizes = np.ones((3, self.size))
-        operations = error_operations
+        slope = None if self.is_differenced else self._slope
         if objective.shape:
             self.residual_count, self.offers = objective.shape[0], OF_RESIDUALS
-            operations = residual_operations
-        self._operations = operations(self._value, None if self.is_differenced else self._slope)
+            self._operations = residual_operations(self._value, slope)
+            self._operations |= dict.fromkeys(("error", "residuals"), self._measure)
+        else:
+            self._operations = error_operations(self._value, slope)
         experiment = compose(
             self,
             *plan.methods.components(),
@@ -143,6 +147,19 @@ class Solver(FunctionTask):
             return self.objective.value(z)
         except Exception as error:
             raise Escape(error) from None
+
+    @keeping_no_arrays
+    def _measure(self, view: TaskView, z: Vector, _: Vector) -> float:
+        """The residuals' operation, without the checks that the objective has made already."""
+        r = view.residual_values
+        if not view.error_known:
+            try:
+                r[:] = self.objective.value(z)
+            except Exception as error:
+                raise Escape(error) from None
+        if self.differences is not None and self.differences.is_stepping:
+            return 0.0  # differences read only the residuals
+        return 0.5 * view.scale * r.dot(r)  # type: ignore[no-any-return]
 
     def _slope(self, z: Vector) -> Any:
         try:

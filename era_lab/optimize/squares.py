@@ -12,6 +12,7 @@ from era_lab.core.options import validate
 from era_lab.errors import InputError
 from era_lab.optimize.arguments import Arguments, by_name, read_positive
 from era_lab.optimize.call import Call
+from era_lab.optimize.decomposition import Decomposition
 from era_lab.optimize.judge import BY_FALL
 from era_lab.optimize.linearised import Linearised, SquaresJudge, Tolerances
 from era_lab.optimize.losses import read_loss
@@ -56,6 +57,13 @@ def least_squares(
         names_optimiser = len(in_order) > 1 and isinstance(in_order[1], str | dict)
         more = by_name(in_order, OWN_ORDER if names_optimiser else SCIPY_ORDER, more)
     function = more.pop("fun", residuals)
+    return solve(function, x0, more)[0]
+
+
+def solve(
+    function: Any, x0: ArrayLike, more: Arguments
+) -> tuple[OptimizeResult, Decomposition | None]:
+    """Return the result, and the decomposition of its `jac` if the last test made just that."""
     if (method := more.pop("method", None)) not in SCIPY_METHODS:
         raise InputError(f"There is no method {method!r:.60}. Name an optimiser with optimiser=.")
     for name in more.keys() & NEEDLESS:
@@ -80,7 +88,8 @@ def least_squares(
         result.status = rounds.evidence.status if rounds.evidence else BY_FALL
     else:
         result.status = FAILURES.get(result.reason, -1)
-    return result
+    is_whole = fit.rank == fit.z.size and loss is None and not call.objective.is_scaled
+    return result, fit.svd if is_whole else None
 
 
 def _take_tolerances(more: Arguments) -> Tolerances:
@@ -88,9 +97,11 @@ def _take_tolerances(more: Arguments) -> Tolerances:
     given: Arguments = {name: more.pop(name) for name in ("gtol", "xtol", "ftol") if name in more}
     if more.get("tol") is not None:
         given = {"gtol": more["tol"], "xtol": None, "ftol": None} | given
+    if not given:
+        return DEFAULT_TOLERANCES
     if list(given.values()) == [None] * len(Tolerances.model_fields):
         raise InputError("With gtol, xtol and ftol all None, no point could count as a minimum.")
-    return validate(Tolerances, given, "The call") if given else DEFAULT_TOLERANCES
+    return validate(Tolerances, given, "The call")
 
 
 def _fields(call: Call, fit: Linearised) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
-from era_lab.optimize.decomposition import decompose
+from era_lab.optimize.decomposition import Decomposition, decompose
 
 INVOLVED = 1e-4  # a parameter's least part in a direction that the data do not see
 COLLINEAR = 1e4  # the factor by which the other parameters must inflate a variance to be blamed
@@ -41,7 +41,7 @@ class Spread(NamedTuple):
 
     def are_undetermined(self, deviation: float, values: Vector, starts: Vector) -> np.ndarray:
         """Tell which parameters the data leave free. One that is merely near zero is not."""
-        unit_errors = np.sqrt(np.einsum("ij,ij->i", self.root, self.root))
+        unit_errors = np.sqrt(np.vecdot(self.root, self.root))
         errors, sizes = deviation * unit_errors, abs(values)
         is_weak = errors > sizes
         if is_weak.any():
@@ -49,6 +49,11 @@ class Spread(NamedTuple):
             reach = np.maximum(sizes, np.where(starts == 0, np.inf, abs(starts)))
             is_weak &= is_collinear | (errors > UNSEEN * reach)
         return self.is_infinite | is_weak  # type: ignore[no-any-return]
+
+
+def full_rank_spread(svd: Decomposition) -> Spread:
+    size = svd.lengths.size
+    return Spread(svd.root(0, size).T, np.empty((size, 0)), svd.lengths, np.zeros(size, bool))
 
 
 def spread_of(jacobian: Matrix, is_free: np.ndarray, accuracy: float) -> Spread:

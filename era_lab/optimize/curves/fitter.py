@@ -13,7 +13,8 @@ from era_lab.optimize.arguments import Arguments
 from era_lab.optimize.curves.observations import Observations
 from era_lab.optimize.curves.parameters import Parameters
 from era_lab.optimize.curves.result import CurveFit
-from era_lab.optimize.squares import least_squares
+from era_lab.optimize.objective import Checked
+from era_lab.optimize.squares import solve
 
 LEAST_CALLS = 20  # for each parameter; with fewer left, no other fit is begun
 INSTANT = 1e-9  # seconds; a fit must be allowed some
@@ -43,7 +44,7 @@ class Fitter:
         data = self.data
         if self.is_guessing:
             return data.residuals(self._unless_refused(self.f, p, math.nan))
-        r = data.residuals(self.f(data.x, *p))
+        r = data.residuals(self.f(data.x, *p.flat))  # an array itself unpacks slowly
         if self.first_residuals is None:
             self.first_residuals = r
         return r
@@ -81,9 +82,9 @@ class Fitter:
         if max_epochs is not None:
             more = more | {"max_epochs": min(max_epochs, more.get("max_epochs") or max_epochs)}
         jac = self._jacobian if callable(self.jac) else self.jac
-        result = least_squares(self.residuals, start, jac=jac, **more)
+        result, svd = solve(Checked(self.residuals), start, more | {"jac": jac})
         self.nfev += result.nfev
-        return CurveFit.of(self.f, self.data, self.parameters, result, self.absolute_sigma)
+        return CurveFit.of(self.f, self.data, self.parameters, result, svd, self.absolute_sigma)
 
     def squares(self, p: Vector) -> float:
         """Return the sum of the squares, or infinity where it is undefined or unaffordable."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from era_lab.core.arrays import Matrix, Vector
-from era_lab.core.functions.answers import are_numbers, as_numbers
+from era_lab.core.functions.answers import FLOAT, are_numbers, as_numbers
 from era_lab.errors import InputError
 
 NAN_POLICIES = (None, "raise", "omit")
@@ -66,6 +66,7 @@ class Observations:
             if not spread.all():
                 raise InputError(f"sigma is 0 at point {np.argmin(abs(spread))}.")
             self.sigma = abs(spread)
+        self._is_plain = spread is None and not absent and len(self.shape) == 1
 
     def _absent(self, columns: dict[str, tuple[Any, Any]], omits: bool) -> dict[str, np.ndarray]:
         """Tell which points each column lacks, for the columns that lack any."""
@@ -110,15 +111,24 @@ class Observations:
     @cached_property
     def variation(self) -> float:
         """The weighted sum of squares that the best constant leaves."""
+        if self.sigma is None and self.factor is None:
+            r = self.y - self.y.sum() / self.y.size
+            return float(r.dot(r))
         y, ones = self.weighted(self.y), self.weighted(np.ones(self.y.size))
         r = y - ones * (ones.dot(y) / ones.dot(ones))
         return float(r.dot(r))
 
     def residuals(self, answer: Any) -> Vector:
-        if type(answer) is not np.ndarray or answer.shape != self.shape or answer.dtype.kind != "f":
+        if (
+            type(answer) is not np.ndarray
+            or answer.shape != self.shape
+            or answer.dtype is not FLOAT
+        ):
             is_constant = np.ndim(answer) == 0
             answer = as_numbers(answer, () if is_constant else self.shape, "model's values")
             answer = np.broadcast_to(answer, self.shape)
+        if self._is_plain:
+            return answer - self.y  # type: ignore[no-any-return]
         return self.weighted(answer.ravel()[self.kept] - self.y)
 
     def jacobian(self, answer: Any, size: int) -> Matrix:

@@ -15,9 +15,10 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.functions.answers import as_numbers
 from era_lab.core.functions.tasks import LeastSquares
 from era_lab.errors import InputError
-from era_lab.optimize.curves.covariance import Spread, spread_of
+from era_lab.optimize.curves.covariance import Spread, full_rank_spread, spread_of
 from era_lab.optimize.curves.observations import Observations, as_inputs
 from era_lab.optimize.curves.parameters import Parameters, parameter_names
+from era_lab.optimize.decomposition import Decomposition
 
 SHOWN_CORRELATION = 0.5  # the weakest that a report lists
 SHOWN_PAIRS = 10
@@ -51,18 +52,24 @@ class CurveFit(tuple[Vector, Matrix]):
         data: Observations,
         parameters: Parameters,
         result: OptimizeResult,
+        svd: Decomposition | None,
         absolute_sigma: bool,
     ) -> Self:
         is_free = parameters.lower < parameters.upper
-        jacobian = np.where(np.isfinite(result.jac), result.jac, 0.0)
-        spread = spread_of(jacobian, is_free, result.jac_accuracy)
+        if svd is None:
+            jacobian = np.where(np.isfinite(result.jac), result.jac, 0.0)
+            spread = spread_of(jacobian, is_free, result.jac_accuracy)
+        else:
+            spread = full_rank_spread(svd)
         dof = data.y.size - spread.rank
         deviation = 1.0 if absolute_sigma else math.sqrt(2 * result.cost / dof) if dof else math.inf
         covariance = spread.covariance()
-        is_scaled = np.isfinite(covariance) & is_free & is_free[:, None]
-        covariance[is_scaled] = (
-            covariance[is_scaled] * deviation**2 if deviation < math.inf else math.inf
-        )
+        if deviation == math.inf:
+            covariance[np.outer(is_free, is_free)] = math.inf
+        elif deviation:
+            covariance *= deviation**2
+        else:  # a perfect fit still says nothing of an undetermined parameter
+            covariance[np.isfinite(covariance)] = 0.0
         fit = cls((result.x, covariance))
         fit.result, fit.dof, fit.undetermined = result, dof, ()
         fit._f, fit._data, fit._parameters, fit._spread = f, data, parameters, spread
