@@ -20,7 +20,7 @@ def run(
     runs: int = 200,
     seed: int = 0,
     goal: float | None = None,
-    max_epochs: int = 10_000,
+    max_epochs: int | None = None,
     max_efes: float | None = None,
     jobs: int | None = None,
     store: str | PathLike[str] | Store | None = None,
@@ -39,7 +39,7 @@ def run(
         seed: Decides every start and every random choice.
         goal: A run succeeds once its error is below this. A named task brings its own. Any other
             is minimised, and `result.success_means` says what then counts as success.
-        max_epochs: Epochs allowed in a run.
+        max_epochs: Epochs allowed in a run: 10,000, unless another budget is given.
         max_efes: Equivalent function evaluations allowed in a run.
         jobs: How many cores to use: all by default. Results do not depend on it.
         store: A file that keeps the runs. Those that it holds already are not trained again.

@@ -34,6 +34,7 @@ def simulated(seed, success=0.6, cost=100.0, runs=200, rivals=None):
         nothing,
         nothing,
         np.column_stack([costs / 1e6] * len(READINGS)),
+        (),
         None,
         rivals or {},
         measures,

@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from era_lab.analysis.curves import Cost, Measure, Steps
 from era_lab.analysis.statistics import (
     Spread,
     ert_interval,
@@ -16,9 +18,11 @@ from era_lab.analysis.statistics import (
 )
 from era_lab.analysis.verdicts import Status, Verdict, judge, worst
 from era_lab.core.arrays import Indices, Matrix, Vector
-from era_lab.core.batch import COLUMNS, READINGS, Batch
+from era_lab.core.batch import COLUMNS, READINGS, Batch, Curves
 from era_lab.core.running.stops import Stop
+from era_lab.errors import InputError
 from era_lab.execution.job import Job
+from era_lab.execution.run_table import gather_curves
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.races import problem_of
 
@@ -67,6 +71,7 @@ class Result:
     weights: Matrix
     ladder_costs: Matrix
     readings: Matrix  # its columns are `batch.READINGS`
+    recorded: Sequence[Curves] = ()  # the curves of these runs, and perhaps of others
     failure: str | None = None  # why the experiment could not go on
     rivals: Mapping[str, "Result"] = field(default_factory=dict)  # those its expectations name
     known_measures: dict[str, Vector] | None = None  # from a store, which has no task to ask
@@ -92,6 +97,7 @@ class Result:
             gather("weights", np.empty((0, experiment.task.size))),
             gather("ladder_costs", np.empty((0, len(experiment.settings.ladder)))),
             gather("readings", np.empty((0, len(READINGS)))),
+            [batch.curves for batch in batches],
             failure,
         )
 
@@ -126,6 +132,7 @@ class Result:
             self.weights[rows],
             self.ladder_costs[rows],
             self.readings[rows],
+            self.recorded,
             self.failure,
             known_measures={name: values[rows] for name, values in self.measures.items()},
             shared_lowest=self.shared_lowest,
@@ -192,12 +199,15 @@ class Result:
 
     @property
     def seconds(self) -> Vector:
-        """Each run's CPU time, without compiling. It is NaN where a store has none."""
+        """Each run's time, without compiling. It is NaN where a store has none.
+
+        It is CPU time, or wall time where `experiment.is_wall_timed`.
+        """
         return self.readings[:, READINGS.index("seconds")]
 
     @property
     def seconds_per_success(self) -> float:
-        """The CPU time of all runs, failures included, for each success."""
+        """The time of all runs, failures included, for each success."""
         return expected_running_time(self.seconds, self.succeeded)
 
     @property
@@ -236,6 +246,50 @@ class Result:
         if self.known_measures is not None:
             return self.known_measures
         return self.experiment.measure(self.weights)
+
+    @property
+    def test_errors(self) -> Vector:
+        """Each run's test error at its best point. It is NaN where the task has none."""
+        return self.measures.get("test_error", np.full(self.runs, math.nan))
+
+    @property
+    def has_curves(self) -> bool:
+        """Whether its runs have curves. Those that era-lab stored before 0.3 have none."""
+        return bool(self.recorded)
+
+    def curves(
+        self, of: Measure = "error", by: Cost = "efes", at: ArrayLike | None = None
+    ) -> tuple[Vector, Matrix]:
+        """Return ascending costs, and a row for each run of how low it had got by each of them.
+
+        A run that has ended keeps its final value. By default the costs are those at which every
+        run was recorded, up to the cost of the longest.
+
+        Args:
+            of: "error" for the best error so far, or "test_error" for the test error there.
+            by: "efes" or "seconds".
+            at: Other costs. Each gets the latest value recorded at or before it.
+        """
+        if of not in get_args(Measure) or by not in get_args(Cost):
+            raise InputError(
+                f"curves takes of='error' or 'test_error', and by='efes' or 'seconds', "
+                f"not {of!r:.40} and {by!r:.40}."
+            )
+        if not self.has_curves:
+            raise InputError(f"'{self.experiment}' has no curves. {self.why_no_curves}")
+        if of == "test_error" and self.runs and of not in self.measures:
+            raise InputError(f"The task '{self.experiment.labels['task']}' has no test error.")
+        tested = self.test_errors if of == "test_error" else np.full(self.runs, math.nan)
+        endings = np.column_stack([self.efes, self.seconds, self.errors, tested])
+        steps = Steps(gather_curves(self.recorded, self.indices), endings)
+        costs = steps.usual_costs(by) if at is None else np.array(at, np.float64, ndmin=1)
+        return costs, steps.values(of, by, costs)
+
+    @property
+    def why_no_curves(self) -> str:
+        if not self.runs:
+            return "No run has finished."
+        return "Its runs were stored before era-lab 0.3, which began to record them."
 
     @property
     def minima(self) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The CPU time of the thread that trains a run."""
+"""The clocks that time a run: the CPU time of the thread that trains it, or the wall time."""
 
 import threading
 import time
@@ -31,6 +31,10 @@ class TickingClock(threading.local):
         self.seconds += min(wall - self.wall, cpu - self.cpu + WINDOWS_TICK)
         self.wall, self.cpu = wall, cpu
         return self.seconds
+
+
+def wall_clock(_: Slot) -> float:
+    return time.perf_counter()
 
 
 cpu_clock = _posix_clock if hasattr(time, "CLOCK_THREAD_CPUTIME_ID") else TickingClock()

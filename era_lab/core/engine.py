@@ -1,21 +1,21 @@
 """Wires a composition into a run, and trains batches of starts with it."""
 
 import math
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
-from era_lab.core.batch import MOST_RUNS_IN_A_READING, Batch, Worker, work
-from era_lab.core.clock import cpu_clock
+from era_lab.core.batch import MOST_RUNS_IN_A_READING, UNTIMED, Batch, Worker, work
+from era_lab.core.clock import cpu_clock, wall_clock
 from era_lab.core.components import Optimiser
 from era_lab.core.composition import Composition, Configured
 from era_lab.core.gram import GramSum, is_large
 from era_lab.core.limits import Limits
 from era_lab.core.options import PackedOptions
 from era_lab.core.running.box import bind
+from era_lab.core.running.curve import MOST_POINTS, PADDED_GRIDS, POINT, Curve
 from era_lab.core.running.line import Line
 from era_lab.core.running.log import LONGEST_NAME, Log
 from era_lab.core.running.method import Method
@@ -37,9 +37,14 @@ STEPS = {
 OBSERVER = Signature(("Run",), "None")
 LOG_READER = Signature(("Log",), "None")
 CLOCK = Signature(("Slot",), "float")
+TEST = Signature(("Curve", "Vector"), "float")
 WORK = Signature(("Worker",), "None")
 STEP_MEMORY = 8
 EVALUATIONS_PER_CLOCK_READING = 64
+BATCH_ARRAYS = (
+    *("indices", "seeds", "weights", "outcomes", "ladder_costs", "readings", "claimed"),
+    *("points", "first_points", "point_counts", "claimed_points"),
+)
 
 Observer = Callable[[Run], None]
 
@@ -55,7 +60,12 @@ def draw_batch(
     weights = np.array(task.starts(uniform[:, 1:]) if starts is None else starts, float, order="C")
     if weights.shape != (len(indices), task.size):
         raise InputError(f"The starts have shape {weights.shape}, not {(len(indices), task.size)}.")
-    return Batch(indices, weights, uniform[:, 0].copy(), len(limits.ladder))
+    return Batch(indices, weights, uniform[:, 0].copy(), len(limits.ladder), curves=True)
+
+
+def is_wall_timed(task: Task, limits: Limits) -> bool:
+    """CPU time would miss a task's own threads or devices, and `max_seconds` is wall time."""
+    return not task.is_cpu_timed or limits.max_seconds is not None
 
 
 class Engine:
@@ -78,12 +88,7 @@ class Engine:
         run = self.run = self._run(view, composition, limits)
         if observer is not None:
             run._observer = Slot().fill("observer", observer, OBSERVER)
-        if limits.max_seconds is not None:
-            run._budget.assign(
-                clock=Slot().fill("clock", lambda _: time.perf_counter(), CLOCK),
-                max_seconds=limits.max_seconds,
-                clock_interval=1 if composition.task.is_slow else EVALUATIONS_PER_CLOCK_READING,
-            )
+        run._curve = run._budget.curve = self._curve(view, composition, limits)
         self._work = Slot().fill("era-lab", work, WORK)
         idle = Slot().fill("era-lab", _no_optimiser, BODY)
         run.optimiser = Method(_body=idle, _step=self._empty, _watch=self._empty)
@@ -93,9 +98,8 @@ class Engine:
             run=run,
             method=self._method(composition.strategy),
             w=np.empty(view.size),
-            clock=Slot().fill("clock", cpu_clock, CLOCK),
-            pace=math.inf,
-            untimed=np.empty((MOST_RUNS_IN_A_READING, 3)),
+            seconds_per_efe=math.inf,
+            untimed=np.empty((MOST_RUNS_IN_A_READING, len(UNTIMED))),
         )
         self._worker.controls.assign(
             patience=limits.patience or 0,
@@ -105,7 +109,7 @@ class Engine:
 
     def train(self, batch: Batch) -> None:
         """Train the batch's unclaimed starts. Engines in other threads may share the batch."""
-        for name in ("seeds", "weights", "outcomes", "ladder_costs", "readings", "claimed"):
+        for name in BATCH_ARRAYS:
             if getattr(batch, name) is not vars(self._worker).get(name):
                 setattr(self._worker, name, getattr(batch, name))
         with calling(self._slots, self.cancel), np.errstate(all="ignore"):
@@ -188,10 +192,11 @@ class Engine:
         run._log = Log(letters=np.zeros(LONGEST_NAME, np.int64), reader=self._empty)
         run.metric = np.zeros((composition.metric_order, composition.metric_order))
         run._budget.assign(
-            max_epochs=limits.max_epochs,
+            max_epochs=limits.max_epochs or UNLIMITED,
             max_efes=limits.max_efes or math.inf,
             max_functions=limits.max_evaluations or math.inf,
-            clock=self._empty,
+            max_seconds=limits.max_seconds or math.inf,
+            clock_interval=1 if composition.task.is_slow else EVALUATIONS_PER_CLOCK_READING,
         )
         ladder, memory = limits.ladder, np.zeros(STEP_MEMORY)
         run._best.assign(
@@ -209,6 +214,28 @@ class Engine:
         if view.bounded:
             bind(run)
         return run
+
+    def _curve(self, view: TaskView, composition: Composition, limits: Limits) -> Curve:
+        task = composition.task
+
+        def test(curve: Curve, w: Vector) -> float:
+            error = task.test_error(w.copy())
+            curve.has_test = error is not None
+            return math.nan if error is None else error
+
+        self._slots.insert(0, Slot().fill(f"task '{composition.task_name}'", test, TEST))
+        by_wall = is_wall_timed(task, limits)
+        return Curve(
+            task=view,
+            points=np.empty((MOST_RUNS_IN_A_READING * MOST_POINTS, len(POINT))),
+            grids=PADDED_GRIDS,
+            test=self._slots[0],
+            has_test=True,
+            weights=np.empty(view.size),
+            error=-math.inf,
+            clock=Slot().fill("clock", wall_clock if by_wall else cpu_clock, CLOCK),
+            counts_other_threads=not by_wall,
+        )
 
     def _method(self, part: Configured[Any] | None) -> Method:
         if part is None:

@@ -82,6 +82,7 @@ class Task:
     test_error_is_share = False  # whether that figure is shown as a percentage
     is_slow = True  # whether an evaluation dwarfs a call into Python
     is_thread_safe = False  # whether several runs may evaluate it at once
+    is_cpu_timed = False  # whether era-lab's own threads do all its work; else wall time counts
 
     def __init__(
         self,

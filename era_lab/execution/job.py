@@ -131,7 +131,8 @@ class Job:
 
     def engine(self, threads: int) -> Engine:
         """Build an engine for one worker, which `cancel` will stop."""
-        with on_compile(lambda: self.enter(State.COMPILING)):
+        # Compiling holds the interpreter's lock, which would add to another job's wall time.
+        with self._turn, on_compile(lambda: self.enter(State.COMPILING)):
             engine = Engine(self.experiment.composition, self.experiment.settings, threads=threads)
         with self._lock:
             if not self.ended.is_set():
@@ -161,8 +162,9 @@ class Job:
         """Claim stretches of starts for `train`, which returns its seconds, or for this thread."""
         train, most = train or self._trainer(), 1
         while rows := self.claim(most):
-            pace = max(train(rows), 1e-9) / len(rows)
-            most = max(int(min(STRETCH_SECONDS / pace, STRETCH_GROWTH * most, self.table.size)), 1)
+            seconds_per_run = max(train(rows), 1e-9) / len(rows)
+            in_a_stretch = int(STRETCH_SECONDS / seconds_per_run)
+            most = max(min(in_a_stretch, STRETCH_GROWTH * most, self.table.size), 1)
 
     def _trainer(self) -> Callable[[range], float]:
         engine = self.engine(threads=1)

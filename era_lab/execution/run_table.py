@@ -1,12 +1,13 @@
 """One row for each run of an experiment, filled in by workers or from a store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix
-from era_lab.core.batch import COLUMNS, READINGS, STOP, Batch, are_finished
+from era_lab.core.batch import COLUMNS, READINGS, STOP, Batch, Curves, are_finished
+from era_lab.core.running.curve import POINT
 from era_lab.scenarios.experiment import Experiment
 
 NUMBERS_IN_A_BATCH = 2**20
@@ -20,6 +21,38 @@ class Runs(NamedTuple):
     weights: Matrix
     ladder_costs: Matrix
     readings: Matrix
+    recorded: Sequence[Curves] = ()  # these may hold other runs' curves too, or lack some
+
+
+def gather_curves(recorded: Sequence[Curves], indices: Indices) -> Curves:
+    """Return the curves of just these runs, in order. A run that has none gets a length of 0."""
+    sources = np.full(len(indices), -1)
+    firsts, lengths = np.zeros((2, len(indices)), np.int64)
+    spans = []
+    for number, part in enumerate(recorded):
+        span = slice(*np.searchsorted(indices, [part.indices[0], part.indices[-1] + 1]))
+        places = np.searchsorted(part.indices, indices[span])
+        is_there = part.indices[places] == indices[span]
+        rows, places = span.start + np.flatnonzero(is_there), places[is_there]
+        sources[rows], firsts[rows], lengths[rows] = (
+            number,
+            part.firsts[places],
+            part.lengths[places],
+        )
+        spans.append(rows)
+    new_firsts = np.cumsum(lengths) - lengths
+    points = np.empty((lengths.sum(), len(POINT)))
+    for number, (part, rows) in enumerate(zip(recorded, spans, strict=True)):
+        rows = rows[sources[rows] == number]  # where a run was stored twice, the later part wins
+        taken = part.points.take(_ranges(firsts[rows], lengths[rows]), axis=0)
+        points[_ranges(new_firsts[rows], lengths[rows])] = taken
+    return Curves(indices, new_firsts, lengths, points)
+
+
+def _ranges(firsts: Indices, lengths: Indices) -> Indices:
+    """Return the numbers of several ranges, one range after another."""
+    before = np.cumsum(lengths) - lengths
+    return np.asarray(np.repeat(firsts - before, lengths) + np.arange(lengths.sum()))
 
 
 class RunTable:
@@ -34,6 +67,7 @@ class RunTable:
         self._weights = np.zeros((runs, experiment.task.size))
         self._ladder_costs = np.zeros((runs, len(experiment.settings.ladder)))
         self._readings = np.zeros((runs, len(READINGS)))
+        self._recorded: list[Curves] = []
         self._settled = 0  # every row before this is finished
         self._frontier = 0  # no row from this on has been touched
 
@@ -67,10 +101,12 @@ class RunTable:
         self._weights[span] = batch.weights
         batch.outcomes, batch.weights = self._outcomes[span], self._weights[span]
         batch.ladder_costs, batch.readings = self._ladder_costs[span], self._readings[span]
+        self._recorded.append(batch.curves)
         return batch
 
     def enter(self, runs: Runs) -> None:
         """Fill reserved rows with runs that were trained elsewhere."""
+        self._recorded += runs.recorded
         self._weights[runs.indices] = runs.weights
         self._ladder_costs[runs.indices] = runs.ladder_costs
         self._readings[runs.indices] = runs.readings
@@ -82,7 +118,8 @@ class RunTable:
         wanted = runs.indices < self.size
         if wanted.any():
             self.reserve(range(int(runs.indices[wanted].max()) + 1))
-            self.enter(Runs._make(column[wanted] for column in runs))
+            *columns, recorded = runs
+            self.enter(Runs._make([*(column[wanted] for column in columns), recorded]))
 
     def runs(self, indices: Indices | None = None) -> Runs:
         """Return the given rows or all the finished ones. A single stretch is not copied."""
@@ -90,8 +127,14 @@ class RunTable:
         rows: Any = indices
         if len(indices) and indices[-1] - indices[0] + 1 == len(indices):
             rows = slice(indices[0], indices[-1] + 1)
-        columns = self._outcomes, self._weights, self._ladder_costs, self._readings
-        return Runs(indices, *(column[rows] for column in columns))
+        return Runs(
+            indices,
+            self._outcomes[rows],
+            self._weights[rows],
+            self._ladder_costs[rows],
+            self._readings[rows],
+            tuple(self._recorded),
+        )
 
 
 def _slice(rows: range) -> slice:

@@ -126,7 +126,7 @@ class Trainer:
         if self._progress is None:
             return
         ended = [outcome for job in jobs if job.ended.is_set() and (outcome := _outcome(job))]
-        begun = sum(job.epochs / job.experiment.settings.max_epochs for job in jobs)
+        begun = sum(job.epochs / (job.experiment.settings.max_epochs or math.inf) for job in jobs)
         errors = [o.error for o in ended] + [error for job in jobs for _, error in job.training]
         epochs = self._epochs + sum(o.epochs for o in ended) + sum(job.epochs for job in jobs)
         fraction = span[0] + min((len(ended) + begun) / len(jobs), 1.0) * (span[1] - span[0])

@@ -62,7 +62,7 @@ class Network(Task):
             the task's checksum ignores them, and a study can be resumed on another machine.
     """
 
-    is_thread_safe = True
+    is_thread_safe = is_cpu_timed = True
 
     def __init__(
         self,

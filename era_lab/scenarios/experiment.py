@@ -11,7 +11,7 @@ from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.batch import COLUMNS, Batch
 from era_lab.core.components import TaskComponent
 from era_lab.core.composition import Composition, Configured
-from era_lab.core.engine import draw_batch
+from era_lab.core.engine import draw_batch, is_wall_timed
 from era_lab.core.limits import Limits
 from era_lab.core.options import OptionError, option, validate
 from era_lab.core.task import Task
@@ -76,6 +76,11 @@ class Experiment:
         """Each component as users would type it, or an empty string."""
         labels = {kind: str(part or "") for kind, part in self.components.items()}
         return labels | {"task": labels["task"] or self.composition.task_name}
+
+    @property
+    def is_wall_timed(self) -> bool:
+        """Whether its runs' seconds are wall time. Otherwise they are CPU time."""
+        return is_wall_timed(self.task, self.settings)
 
     @property
     def stored_key(self) -> str | None:

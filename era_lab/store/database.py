@@ -10,7 +10,8 @@ from urllib.parse import quote
 from era_lab.errors import EraLabError, InputError
 
 APPLICATION_ID = int.from_bytes(b"eraL")
-FORMAT = 1
+FORMAT = 2
+OLDEST_FORMAT = 1  # it differs only in its chunks of runs, which a newer store may hold too
 LOCK_SECONDS = 60  # how long to wait for another process's transaction
 FIRST_BYTE = b"S"  # on a FAT drive under macOS, SQLite writes this to an empty file on opening it
 
@@ -82,9 +83,10 @@ def _is_store(db: sqlite3.Connection, path: Path) -> bool:
     if application != APPLICATION_ID:
         raise _foreign(path)
     [(found,)] = db.execute("PRAGMA user_version")
-    if found != FORMAT:
+    if not OLDEST_FORMAT <= found <= FORMAT:
         raise InputError(
-            f"The store {path} has format {found}, and this era-lab reads format {FORMAT}."
+            f"The store {path} has format {found}, and this era-lab reads formats "
+            f"{OLDEST_FORMAT} to {FORMAT}."
         )
     # A view or a trigger is a program, so only the expected schema is ever queried.
     statements = db.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")

@@ -38,6 +38,7 @@ class Record(pydantic.BaseModel):
     rivals: dict[str, pydantic.NonNegativeInt]  # positions in the submission
     test_error_is_share: bool = False  # where a store does not say, a plain number is never wrong
     tuning: Tuning | None = None
+    is_wall_timed: bool = False
 
     @classmethod
     def of(cls, experiment: Experiment, identities: Identities, rivals: dict[str, int]) -> "Record":
@@ -58,6 +59,7 @@ class Record(pydantic.BaseModel):
             rivals=rivals,
             test_error_is_share=experiment.task.test_error_is_share,
             tuning=tuning_of(experiment),
+            is_wall_timed=experiment.is_wall_timed,
         )
 
     def upgraded(self) -> "Record":
@@ -120,6 +122,10 @@ class StoredExperiment(Experiment):
     @property
     def tuning(self) -> Tuning | None:
         return self.record.tuning
+
+    @property
+    def is_wall_timed(self) -> bool:
+        return self.record.is_wall_timed
 
     @property
     def stored_key(self) -> str:

@@ -18,7 +18,7 @@ from era_lab.native.cache import digest
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.scenario import Scenario
 from era_lab.store.chunks import Chunk, decode
-from era_lab.store.database import damaged, transaction
+from era_lab.store.database import FORMAT, damaged, transaction
 from era_lab.store.records import StoredExperiment, Submission
 
 
@@ -138,6 +138,7 @@ class Store:
         """Add all of these, or on any error none of them."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         with transaction(self.path, write=True) as db:
+            db.execute(f"PRAGMA user_version = {FORMAT}")  # so that older releases refuse it
             for submission in submissions:
                 document = submission.model_dump_json()
                 row = _slot(submission), now, digest(document), document

@@ -137,13 +137,15 @@ class Audit:
     def _check_counts(self, columns: dict[str, Vector]) -> None:
         for name in ("functions", "gradients"):
             counted, tallied = columns[name].sum(), getattr(self.tally, name)
+            if name == "functions":
+                tallied -= self.run._budget.unpaid_functions
             # Compiled code's payments for its own passes cannot be seen.
             if counted < tallied - 1e-6 or (self.is_interpreted and counted > tallied + 1e-6):
                 raise Breach("counted", f"The run counted {counted:g} {name}, not {tallied:g}.")
         efes, epochs = (columns["functions"] + columns["gradients"]).max() / 2, columns["epochs"]
         if efes > (self.limits.max_efes or math.inf) + 1e-6:
             raise Breach("budget", f"It spent {efes:g} EFEs.")
-        if epochs.max() > self.limits.max_epochs:
+        if epochs.max() > (self.limits.max_epochs or math.inf):
             raise Breach("budget", f"It took {epochs.max():g} epochs.")
 
     def _guarded(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:

@@ -261,7 +261,7 @@ def test_another_file_is_never_overwritten(cli, make):
 @pytest.mark.parametrize(
     ("statement", "reason"),
     [
-        ("PRAGMA user_version = 2", "has format 2"),
+        ("PRAGMA user_version = 3", "has format 3"),
         ("CREATE TRIGGER t AFTER INSERT ON runs BEGIN DELETE FROM runs; END", "altered"),
         ("UPDATE runs SET data = zeroblob(length(data))", "checksum"),
         ("UPDATE submissions SET document = replace(document, 'xor', 'sin')", "checksum"),

@@ -128,7 +128,7 @@ class _UserTask(FunctionTask):
         self.given = tuple(function for function in given if function is not None)
         self.is_differenced = len(self.given) == 1
         self.is_slow = not all(isinstance(function, Compiled) for function in self.given)
-        self.is_thread_safe = not self.is_slow
+        self.is_thread_safe = self.is_cpu_timed = not self.is_slow
         typical = np.maximum(abs(self.low), abs(self.high))
         self.least_sizes = np.where(typical > 0, 1e-2 * np.minimum(typical, 1e2), 1.0)
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
+from era_lab.core.running.curve import Curve
 from era_lab.core.running.stops import Stop
 from era_lab.native.shared import Part, shared
-from era_lab.native.slot import Slot
 
 ROUNDING = 1e-9  # per-pattern costs are fractions, whose sums are inexact
+MAX_FREE_EPOCHS = 10_000  # in a row; no budget but `max_epochs` would ever end them
 
 
 @shared
@@ -19,7 +22,9 @@ class Budget(Part):
     max_functions: float
     max_seconds: float
     cancelled: bool
-    clock: Slot  # empty where time is no limit
+    paid_epoch: int  # the latest that cost anything
+    unpaid_functions: float  # final weights that were judged after the budget ran out, in all runs
+    curve: Curve  # which keeps the time
     deadline: float
     clock_interval: int  # evaluations between readings
     clock_countdown: int
@@ -37,11 +42,15 @@ class Budget(Part):
             return Stop.EFES.value
         if functions > self.max_functions + ROUNDING:
             return Stop.EVALUATIONS.value
-        if self.clock.filled:
+        if self.max_seconds < math.inf:
             self.clock_countdown -= 1
             if self.clock_countdown <= 0 and self.functions > 0.0:
                 self.clock_countdown = self.clock_interval
-                if self.clock.call(self.clock) > self.deadline:
+                if self.curve.now() > self.deadline:
                     return Stop.TIME.value
         self.functions, self.gradients = functions, gradients
+        self.paid_epoch = self.epochs
         return 0
+
+    def is_idle(self) -> bool:
+        return self.epochs - self.paid_epoch >= MAX_FREE_EPOCHS

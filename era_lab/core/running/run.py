@@ -9,6 +9,7 @@ import numpy as np
 from era_lab.core.arrays import ErrorAndVector, Indices, Matrix, Vector
 from era_lab.core.linalg import clip, copy, dot, equal, fill, finite, multiply, norm
 from era_lab.core.running.budget import Budget
+from era_lab.core.running.curve import Curve
 from era_lab.core.running.line import Line
 from era_lab.core.running.log import LONGEST_NAME, Log, spell
 from era_lab.core.running.method import Controls, Method
@@ -36,6 +37,7 @@ class Run(Shared):
     _stage: Stage
     _latest: Latest
     _best: Best
+    _curve: Curve
     _objective: Objective
     _controls: Controls
     _setbacks: Setbacks
@@ -179,6 +181,8 @@ class Run(Shared):
             return math.inf
         if task.bounded:
             clip(w, task.lower, task.upper)
+        self._stage.has_unjudged_work = True
+        self._curve.sample(w, self.efes())
         error = task.partial_gradient.call(task, w, g)
         self._objective.add_slope(g, share, w)
         if task.bounded:
@@ -233,6 +237,8 @@ class Run(Shared):
 
     def charge(self, functions: float, gradients: float = 0.0) -> bool:
         """Pay for passes that a method makes by itself. Tell whether it may make them."""
+        if self.active and self.stage_error == math.inf:
+            self._stage.has_unjudged_work = True
         return self._charge(functions, gradients)
 
     # For optimisers.
@@ -275,6 +281,8 @@ class Run(Shared):
             self._halt(Stop.CANCELLED)
         elif self.epochs >= self.max_epochs:
             self._halt(Stop.EPOCHS)
+        elif self.max_epochs == UNLIMITED and self._budget.is_idle():
+            self._halt(Stop.STALLED)
         elif ending != 0:
             self.end_stage(ending)
         elif self.watching and self._strategy._watch.call(self, self.stage_best) != 0.0:
@@ -333,6 +341,7 @@ class Run(Shared):
         if self.active:
             method._body.call(self, w)
         self.end_stage(Stop.FINISHED)
+        self._judge_final_weights(w)
         copy(w, stage.best)
         self._open_stage(-math.inf, UNLIMITED, UNLIMITED)
         return stage.error
@@ -563,12 +572,27 @@ class Run(Shared):
             self.end_stage(Stop.STATIONARY)
         return error
 
+    def _judge_final_weights(self, w: Vector) -> None:
+        """Evaluate where mini-batches have led. If the budget is spent, that is free."""
+        if not self._stage.has_unjudged_work:
+            return
+        if self._budget.pay(1.0, 0.0) != 0:
+            self._budget.unpaid_functions += 1.0
+        task = self.task
+        if task.bounded:
+            clip(w, task.lower, task.upper)
+        task.error_known = False
+        self._record(w, task.error.call(task, w, w))
+
     def _judge(self, w: Vector) -> None:
         """Hold the latest point against the best ones, the ladder, the goal and the tolerance."""
         latest, stage, best = self._latest, self._stage, self._best
         if latest.error < stage.error:
             stage.error = latest.error
             copy(stage.best, w)
+        stage.has_unjudged_work, stage.judged_epoch = False, self.epochs
+        if latest.real_error < self._curve.error:
+            self._curve.improve(w, latest.real_error, self.efes())
         if best.start_error == math.inf:
             best.start_error = latest.real_error
         if latest.real_error < best.error and not best.is_held:

@@ -32,6 +32,8 @@ class Stage(Part):
     progress_epoch: int
     non_finite_epochs: int
     step_length: float
+    has_unjudged_work: bool  # whether it has paid for mini-batches since its last full evaluation
+    judged_epoch: int  # of that evaluation
 
     def review(self, epochs: int, latest_error: float, least_fall: float) -> int:
         """Return the `Stop` that ends the stage before another epoch, or 0."""
@@ -40,7 +42,8 @@ class Stage(Part):
         self.non_finite_epochs = 0 if latest_error < math.inf else self.non_finite_epochs + 1
         if self.non_finite_epochs > MAX_NON_FINITE_EPOCHS:
             return Stop.DIVERGED.value
-        if epochs - self.progress_epoch >= self.patience:
+        is_progress_unknown = self.has_unjudged_work and self.judged_epoch <= self.progress_epoch
+        if epochs - self.progress_epoch >= self.patience and not is_progress_unknown:
             is_lost = self.non_finite_epochs >= self.patience
             return Stop.DIVERGED.value if is_lost else Stop.STALLED.value
         return Stop.FINISHED.value if epochs >= self.last_epoch else 0

@@ -27,7 +27,7 @@ from era_lab.network.task import Network
 from era_lab.scenarios.experiment import Experiment
 
 START_SECONDS = 2.0  # the work that repays starting one more process
-SAMPLE_SECONDS = 0.3  # before this, a job's pace says little
+SAMPLE_SECONDS = 0.3  # before this, a job's speed says little
 
 
 def holds_the_lock(experiment: Experiment) -> bool:

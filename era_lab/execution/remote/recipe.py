@@ -15,7 +15,7 @@ from era_lab.core.components import Component, Kind
 from era_lab.core.engine import Engine, draw_batch
 from era_lab.errors import InputError
 from era_lab.execution.provenance import Identities, engine_digest, parts, provider, source_of
-from era_lab.execution.run_table import Runs
+from era_lab.execution.run_table import Runs, gather_curves
 from era_lab.execution.threads import one_blas_thread
 from era_lab.host.registry import load_file, registry
 from era_lab.native.compilation import jit_enabled
@@ -147,5 +147,6 @@ def train(recipe: Recipe, rows: range, starts: Matrix | None) -> tuple[Runs, flo
         began = time.perf_counter()
         batch = draw_batch(experiment.task, settings, settings.seed, indices, starts)
         own.engine.train(batch)
-    runs = Runs(indices, batch.outcomes, batch.weights, batch.ladder_costs, batch.readings)
+    curves = [gather_curves([batch.curves], indices)]  # without the room that was not used
+    runs = Runs(indices, batch.outcomes, batch.weights, batch.ladder_costs, batch.readings, curves)
     return runs, time.perf_counter() - began

@@ -49,12 +49,12 @@ def fortran(_: Any, routine: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def fetch_and_increment(_: Any, counter: Any) -> Any:
+def fetch_and_add(_: Any, counter: Any, amount: Any) -> Any:
     def lower(context: Any, builder: Any, _call: Any, values: Any) -> Any:
         data = context.make_array(counter)(context, builder, values[0]).data
-        return builder.atomic_rmw("add", data, ir.IntType(64)(1), "seq_cst")
+        return builder.atomic_rmw("add", data, values[1], "seq_cst")
 
-    return types.int64(counter), lower
+    return types.int64(counter, types.int64), lower
 
 
 @intrinsic

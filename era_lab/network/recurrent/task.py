@@ -26,7 +26,7 @@ class SimulationTask(Task):
     instead, and leaves the linear terms free.
     """
 
-    is_thread_safe = True
+    is_thread_safe = is_cpu_timed = True
 
     def __init__(
         self,
