@@ -2,9 +2,8 @@
 
 import math
 import threading
-from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,17 +11,15 @@ from era_lab.analysis.result import Result
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.engine import Engine
 from era_lab.core.running.run import Run
-from era_lab.core.task import Task
 from era_lab.errors import InputError
 from era_lab.execution.threads import one_blas_thread
 from era_lab.host.registry import registry
 from era_lab.host.specs import Spec, configure, is_absent
-from era_lab.network.propagation import compress
-from era_lab.network.task import Network
 from era_lab.scenarios.experiment import Experiment, compose
 
 MAX_ROWS = 2048  # a longer run keeps every second epoch, then every fourth, and so on
 MAX_TRACED_WEIGHTS = 512
+MAX_LOGGED_NAMES = 100
 SERIES = (
     "epochs",
     "efes",
@@ -62,12 +59,18 @@ class Trace:
     stages: Vector
     resets: Vector  # so far
     rejections: Vector  # so far
+    logged: dict[str, Vector]  # the last value that `run.log` was given in each epoch, by name
     weights: Matrix  # a column for each of `traced_weights`
     traced_weights: Indices  # all, unless there are over MAX_TRACED_WEIGHTS
     result: Result | None  # of this one run; None until it has finished
 
     def __repr__(self) -> str:
         return f"<Trace of run {self.index} of {self.experiment}: {len(self.epochs)} rows>"
+
+
+class TracedEpoch(NamedTuple):
+    figures: Vector  # the SERIES, and then the traced weights
+    logged: dict[str, float]
 
 
 class Replay:
@@ -79,7 +82,9 @@ class Replay:
             raise InputError(f"There is no run {index!r}: the runs are numbered 0 to {runs - 1}.")
         self.experiment, self.index = experiment, int(index)
         self._traced = np.linspace(0, size - 1, min(size, MAX_TRACED_WEIGHTS)).astype(np.int64)
-        self._rows: list[Vector] = []
+        self._rows: list[TracedEpoch] = []
+        self._logged: dict[str, float] = {}  # in the current epoch
+        self._names: set[str] = set()
         self._calls, self._stride = 0, 1
         self._result: Result | None = None
         self._engine: Engine | None = None
@@ -89,15 +94,18 @@ class Replay:
         experiment = self.experiment
         batch = experiment.batch(np.array([self.index]))
         self._engine = Engine(experiment.composition, experiment.settings, self._observe)
+        self._engine.read_log(self._note)
         if self._cancelled.is_set():
             return self.trace()
         with one_blas_thread(), np.errstate(all="ignore"):
             self._engine.train(batch)
             if batch.finished.all():
                 if (self._calls - 1) % self._stride == 0:
-                    self._rows.pop()  # the closing call, whose latest point may be a refused trial
+                    # This was the closing call, whose latest point may be a refused trial.
+                    self._logged = self._rows.pop().logged
                 run = self._engine.run
-                self._rows.append(self._measured(run, run.best, run.best_error))
+                answer = self._measured(run, run.best, run.best_error)
+                self._rows.append(TracedEpoch(answer, self._logged))
                 self._result = Result.of(experiment, [batch])
         return self.trace()
 
@@ -109,13 +117,17 @@ class Replay:
     def trace(self) -> Trace:
         """Return the run so far."""
         result, count = self._result, len(SERIES)
-        table = np.array(list(self._rows)).reshape(-1, count + len(self._traced))
+        rows = list(self._rows)
+        table = np.array([row.figures for row in rows]).reshape(-1, count + len(self._traced))
+        names = dict.fromkeys(name for row in rows for name in row.logged)
+        logged = {n: np.array([row.logged.get(n, math.nan) for row in rows]) for n in names}
         series: dict[str, Any] = dict(zip(SERIES, table[:, :count].T, strict=True))
         weights = table[:, count:]
         return Trace(
             self.experiment,
             self.index,
             **series,
+            logged=logged,
             weights=weights,
             traced_weights=self._traced,
             result=result,
@@ -125,8 +137,14 @@ class Replay:
         if self._calls % self._stride == 0 and len(self._rows) == MAX_ROWS:
             self._rows, self._stride = self._rows[::2], 2 * self._stride
         if self._calls % self._stride == 0:
-            self._rows.append(self._current(run))
-        self._calls += 1
+            self._rows.append(TracedEpoch(self._current(run), self._logged))
+        self._calls, self._logged = self._calls + 1, {}
+
+    def _note(self, name: str, value: float) -> None:
+        self._names.add(name)
+        if len(self._names) > MAX_LOGGED_NAMES:
+            raise InputError(f"A run may log figures under at most {MAX_LOGGED_NAMES} names.")
+        self._logged[name] = value
 
     def _current(self, run: Run) -> Vector:
         # A stage that has just ended hands on its best point, not its latest trial.
@@ -141,24 +159,16 @@ class Replay:
     def _measured(self, run: Run, w: Vector, real: float) -> Vector:
         """Evaluate what the method did not. The run is not charged, so tracing changes nothing."""
         is_known = run.task.range == 1.0 or not math.isfinite(real)
-        seen = real if is_known else self._stage_task(run.task.range).error(w)
+        seen = real if is_known else self.experiment.task.eased(run.task.range).error(w)
         seen += run.penalty(w)
         return self._row(run, w, real, seen, self._gradient(run, w, seen))
 
     def _gradient(self, run: Run, w: Vector, error: float) -> Vector | None:
         if not math.isfinite(error):
             return None
-        g = np.array(self._stage_task(run.task.range).gradient(w))
+        g = np.array(self.experiment.task.eased(run.task.range).gradient(w))
         run._objective.add_slope(g, 1.0, w)
         return g
-
-    def _stage_task(self, range_: float) -> Task:
-        task = self.experiment.task
-        if range_ != 1.0 and isinstance(task, Network):
-            task = copy(task)
-            task.targets = compress(task.targets, task.target_means[:, None], range_)
-            task._fields = {**task._fields, "targets": task.targets}
-        return task.eased(range_)
 
     def _row(
         self, run: Run, w: Vector, real: float, seen: float, gradient: Vector | None

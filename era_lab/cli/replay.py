@@ -43,7 +43,7 @@ def replay(
     plugin: Annotated[list[Path] | None, Parameter(consume_multiple=False)] = None,
     json: bool = False,
 ) -> None:
-    """Train one run again, draw its error, and say where it ended.
+    """Train one run again, draw its error and any logged figures, and say where it ended.
 
     Args:
         path: A scenario file, or the name of a bundled scenario.
@@ -118,13 +118,16 @@ def _as_data(trace: Trace, found: Diagnosis) -> Any:
     series = {
         name: getattr(trace, name).tolist() for name in (*SERIES, "weights", "traced_weights")
     }
+    series["logged"] = {name: values.tolist() for name, values in trace.logged.items()}
     data = {"experiment": trace.experiment.resolved(), "run": trace.index}
     return without_non_finite(data | {"diagnosis": found.as_dict(), "trace": series})
 
 
 def _print(traces: list[Trace], findings: list[Diagnosis]) -> None:
     out = console()
-    print_chart(Curves(traces).error())
+    curves = Curves(traces)
+    for chart in (curves.error(), *curves.logged().values()):
+        print_chart(chart)
     for mark, trace, found in zip(MARKS, traces, findings, strict=False):
         name = f"Run {trace.index} of {trace.experiment}"
         if len(traces) > 1:

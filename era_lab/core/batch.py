@@ -10,9 +10,10 @@ import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.linalg import copy, fill
+from era_lab.core.running.budget import UNLIMITED
 from era_lab.core.running.curve import POINT, SECONDS_BETWEEN_READINGS, most_points
 from era_lab.core.running.method import Controls, Method
-from era_lab.core.running.run import UNLIMITED, Run
+from era_lab.core.running.run import Run
 from era_lab.core.running.stops import Stop
 from era_lab.native.compilation import Intrinsic, compiled, primitive
 from era_lab.native.shared import Shared, shared

@@ -84,6 +84,7 @@ class Optimiser(Component):
     patience: int | None
     matrices: int
     model: bool
+    uses: frozenset[str]
     is_default: bool
 
     def __post_init__(self) -> None:
@@ -155,6 +156,7 @@ def optimiser(
     options: type[Options] = Options,
     *,
     needs: Iterable[str] = (),
+    uses: Iterable[str] = (),
     steps: Iterable[Family] = (),
     default_step: str | None = None,
     patience: int | None = 10,
@@ -168,6 +170,7 @@ def optimiser(
         name: What users call it.
         options: Its options.
         needs: What it requires of the task: keys of `FEATURES`.
+        uses: Like `needs`, but for what it can do without.
         steps: The families of step that it works with. Without any, it sets its own lengths.
         default_step: The step it gets unless the user names one, as users would write it.
         patience: Epochs without progress before it has stalled. None means never.
@@ -188,6 +191,7 @@ def optimiser(
         patience,
         matrices,
         model,
+        frozenset(_words(uses)),
         default,
     )
 

@@ -105,7 +105,7 @@ class Composition:
     @cached_property
     def needs(self) -> frozenset[str]:
         """What its components require of the task, and what they use where it is offered."""
-        used = (p.component.uses for p in self.parts if isinstance(p.component, Strategy))
+        used = (_uses(part) for part in self.parts)
         offered = (self.task.offers | RUN_FEATURES) & frozenset().union(*used)
         return offered.union(*(part.needs for part in self.parts))
 
@@ -116,14 +116,11 @@ class Composition:
     @cached_property
     def model_order(self) -> int:
         """The side of the model's matrix: the residuals' count where that is the smaller form."""
-        users = [
-            "gauss-newton" in part.needs
-            for part in self.parts
-            if "gauss-newton" in part.needs or _uses_model(part)
-        ]
+        users = [part for part in self.parts if "gauss-newton" in part.needs or _uses_model(part)]
         if not users:
             return 0
-        may_be_dual = all(users) and "decays" not in self.needs and not self.is_bounded
+        is_gauss_newton = all("gauss-newton" in part.needs for part in users)
+        may_be_dual = is_gauss_newton and "decays" not in self.needs and not self.is_bounded
         return min(self.task.size, self.task.residual_count) if may_be_dual else self.task.size
 
     @property
@@ -135,12 +132,17 @@ class Composition:
     @property
     def matrix_bytes(self) -> int:
         size, order = self.task.size, self.model_order
-        lenders = [part for part in self.parts if "metric" in getattr(part.component, "uses", ())]
+        lenders = [part for part in self.parts if "metric" in _uses(part)]
         borrowers = [inner for lender in lenders for inner in lender.nested.values()]
         owners = [part for part in self.optimisers if not any(part is b for b in borrowers)]
         own = max((part.component.matrices for part in owners), default=0)
         jacobian = size * order if order < size else 0
         return 8 * (own * size**2 + 2 * order**2 + jacobian)
+
+
+def _uses(part: Configured[Any]) -> frozenset[str]:
+    component = part.component
+    return component.uses if isinstance(component, Optimiser | Strategy) else frozenset()
 
 
 def _uses_model(part: Configured[Any]) -> bool:

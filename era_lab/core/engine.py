@@ -15,6 +15,7 @@ from era_lab.core.gram import GramSum, is_large
 from era_lab.core.limits import Limits
 from era_lab.core.options import PackedOptions
 from era_lab.core.running.box import bind
+from era_lab.core.running.budget import UNLIMITED
 from era_lab.core.running.curve import MOST_POINTS, PADDED_GRIDS, POINT, Curve
 from era_lab.core.running.line import Line
 from era_lab.core.running.log import LONGEST_NAME, Log
@@ -22,7 +23,7 @@ from era_lab.core.running.method import Method
 from era_lab.core.running.quadratic import Model
 from era_lab.core.running.random import Random, uniform_rows
 from era_lab.core.running.region import Region
-from era_lab.core.running.run import UNLIMITED, Run
+from era_lab.core.running.run import Run
 from era_lab.core.task import Task
 from era_lab.core.task_view import OPERATION, OPERATIONS, TaskView
 from era_lab.errors import ComponentError, InputError
@@ -158,6 +159,7 @@ class Engine:
             "bounded": composition.is_bounded,
             "lower": np.full(task.size, -math.inf) if task.lower is None else task.lower.copy(),
             "upper": np.full(task.size, math.inf) if task.upper is None else task.upper.copy(),
+            "has_products": "products" in needs,
             "range": 1.0,
             "has_range": "targets" in task.offers or "easing" in needs,
             "target_means": np.empty(0),

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 # The run records the error that these return, so on an eased task they must give the real one too.
 RECORDED = frozenset({"error", "gradient", "residuals", "jacobian", "normal_equations"})
 
+NEVER_EASED = frozenset({"start", "jacobian_times", "jacobian_transposed_times"})  # given no point
+
 
 class PlainOperations:
     """Each is one of `task_view.OPERATIONS`, and gives the task its own copy of w."""
@@ -26,7 +28,7 @@ class PlainOperations:
 
     def eased(self, name: str, view: TaskView, w: Vector, out: Vector) -> float:
         """Carry out an operation on the task as the run has now eased it."""
-        is_eased = view.range != 1.0 and name != "start"
+        is_eased = view.range != 1.0 and name not in NEVER_EASED
         if is_eased and name in RECORDED and not view.error_known:
             view.true_error = self._real_task.error(w.copy())
         self.task = self._real_task.eased(view.range) if is_eased else self._real_task

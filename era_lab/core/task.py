@@ -203,13 +203,12 @@ class Task:
                 raise InputError("A task that works on some of its patterns must set `patterns`.")
             fields["patterns"] = self.patterns
         if "shapes" in self.offers:
-            fields |= _as_matrices(self.layer_shapes(), self.size)
+            fields |= shape_fields(self.layer_shapes(), self.size)
         return fields
 
     def operations(self, needs: Collection[str]) -> Mapping[str, Operation]:
         """Return the `task_view.OPERATIONS` that serve the given needs."""
-        names = ["error", "gradient"]
-        names += [name for need in needs for name in OPERATIONS_FOR.get(need, [])]
+        names = ["error", "gradient", *operations_for(needs)]
         if self.overrides("starts"):
             names.append("start")
         if "residuals" in self.offers:
@@ -223,8 +222,12 @@ class Task:
         return {name: getattr(plain, name) for name in names}
 
 
-def _as_matrices(shapes: Sequence[tuple[int, ...]], size: int) -> dict[str, Indices]:
-    """An array's first axis gives the rows, and its others the columns."""
+def operations_for(needs: Collection[str]) -> list[str]:
+    return [name for need in needs for name in OPERATIONS_FOR.get(need, [])]
+
+
+def shape_fields(shapes: Sequence[tuple[int, ...]], size: int) -> dict[str, Indices]:
+    """Return the view's fields. An array's first axis gives its rows, and the others columns."""
     if (total := sum(map(math.prod, shapes))) != size:
         raise InputError(f"The task's layer_shapes hold {total:,} weights, not {size:,}.")
     filled = [shape for shape in shapes if math.prod(shape) > 0]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # An operation takes (view, w, out) and returns the error at w, unless `error_known` is set.
 OPERATION = Signature(("TaskView", "Vector", "Vector"), "float")
+LEAST_BATCH = 8
 OPERATIONS = (
     "error",
     "gradient",  # out = g
@@ -22,6 +23,7 @@ OPERATIONS = (
     "sum_gram",  # fills gram from jacobian_rows, where those are many
     "pullback",  # out = scale J' residual_values
     "partial_gradient",  # out and the error are the share of chosen[:chosen_count] in the whole
+    "batch_gradient",  # the same, if it is quicker from LEAST_BATCH patterns on
     "linearise",  # prepares for the next two, which take a vector in place of w
     "jacobian_times",
     "jacobian_transposed_times",
@@ -48,6 +50,7 @@ class TaskView(Shared):
     size: int  # weights
     patterns: int
     residual_count: int
+    has_products: bool  # whether the run may ask for products with J
     scale: float  # E = scale r'r / 2
     low: Vector  # the box that starts are drawn from
     high: Vector
@@ -98,6 +101,7 @@ class TaskView(Shared):
     sum_gram: Slot
     pullback: Slot
     partial_gradient: Slot
+    batch_gradient: Slot
     linearise: Slot
     jacobian_times: Slot
     jacobian_transposed_times: Slot

@@ -10,7 +10,7 @@ import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.components import Activation
-from era_lab.network.units import activate, times_slope, unit_called
+from era_lab.network.units import activate, slope_times, times_slope, unit_called
 
 PREDICTION_BLOCK = 2**17  # activities held at a time
 
@@ -52,7 +52,8 @@ class Architecture:
 
     @property
     def size(self) -> int:
-        return int(self.spans[-1].stop) + self.direct * self.layers[0] * self.layers[-1]
+        direct_weights = self.layers[0] * self.layers[-1] if self.direct else 0
+        return int(self.spans[-1].stop) + direct_weights
 
     def matrices(self, w: Any) -> list[Matrix]:
         """Return a view of each layer's weights. Further axes of w come last."""
@@ -86,6 +87,20 @@ class Architecture:
                 spread = outgoing * delta if len(delta) == 1 else outgoing @ delta
                 below = self.units[layer - 1], done.sums[layer - 1], done.activities[layer]
                 delta = times_slope(*below, spread)
+
+    def change_of_last_sums(self, done: Forward, v: Vector) -> Matrix:
+        """Return their derivatives along a move v of the weights, by one more forward pass."""
+        moves, inputs = self.matrices(v), done.activities[0]
+        change: Matrix = moves[0][:-1].T @ inputs + moves[0][-1][:, None]
+        for layer in range(1, len(moves)):
+            below = done.activities[layer]
+            change = slope_times(self.units[layer - 1], done.sums[layer - 1], below, change)
+            change = done.matrices[layer][:-1].T @ change
+            change += moves[layer][:-1].T @ below
+            change += moves[layer][-1][:, None]
+        if self.direct:
+            change += self.direct_matrix(v).T @ inputs
+        return change
 
     def through_output(self, done: Forward, delta: Matrix) -> Any:
         return times_slope(self.units[-1], done.sums[-1], done.activities[-1], delta)

@@ -13,8 +13,12 @@ from era_lab.network.propagation import Fit, Sweep, compress
 ACTIVITIES_IN_A_BLOCK = 2**15  # so that a block stays in the processor's cache
 ACTIVITIES_KEPT = 2**17
 LEAST_BLOCK = 256
-GIVE_A_VECTOR = ("gradient", "partial_gradient", "pullback")
+GIVE_A_VECTOR = ("gradient", "partial_gradient", "batch_gradient", "pullback")
 GIVE_A_WINDOW_OF_J = {"window_jacobian": np.float64, "window_jacobian_single": np.float32}
+
+
+def patterns_in_a_block(architecture: Architecture) -> int:
+    return max(ACTIVITIES_IN_A_BLOCK // max(architecture.layers), LEAST_BLOCK)
 
 
 class LatestPass:
@@ -49,7 +53,7 @@ class InBlocks:
     def __call__(self, view: TaskView, w: Vector, out: Vector) -> float:
         is_partial = self.operation == "partial_gradient"
         count = view.chosen_count if is_partial else view.window_size
-        size = max(ACTIVITIES_IN_A_BLOCK // max(self.fit.architecture.layers), LEAST_BLOCK)
+        size = patterns_in_a_block(self.fit.architecture)
         error = true_error = 0.0
         total: Any = 0.0
         for first in range(0, count, size):

@@ -8,7 +8,7 @@ from era_lab.core.arrays import Vector
 from era_lab.core.components import Activation
 from era_lab.core.gram import is_small
 from era_lab.core.task import Operation
-from era_lab.core.task_view import OPERATION, TaskView
+from era_lab.core.task_view import LEAST_BATCH, OPERATION, TaskView
 from era_lab.native.compilation import compiling, jit_enabled
 from era_lab.native.slot import Native, Slot
 from era_lab.network.architecture import Architecture
@@ -43,6 +43,8 @@ class Evaluator:
             operations["residuals"] = self._whole("residuals")
         if "patterns" in needs:
             operations["partial_gradient"] = self._windowed("partial_gradient")
+            if self.patterns > LEAST_BATCH and self._has_kernel("batch_gradient"):
+                operations["batch_gradient"] = self._windowed("batch_gradient")
         if "activations" in needs:
             units, outputs = self.architecture.units, self.architecture.layers[-1]
             operations["activate_hidden"] = self._activation(units[0], 1)

@@ -17,7 +17,7 @@ from era_lab.core.composition import Configured
 from era_lab.errors import ComponentError
 from era_lab.network.architecture import Architecture, Forward
 from era_lab.network.formulas import elementwise, trace
-from era_lab.network.units import formulas_of
+from era_lab.network.units import formulas_of, slope_times
 
 LEAST_CURVATURE = 1e-200
 
@@ -81,7 +81,7 @@ class Sweep:
         return 0.5 * (self._weighted(r).ravel() @ r.ravel())
 
     def gradient(self, targets: Matrix, out: Vector | None = None) -> Vector:
-        return self._accumulate(self._weighted(self._slope(targets)), out)
+        return self._accumulate(self._to_sums(self._weighted(self._slope(targets))), out)
 
     def residuals(self, targets: Matrix) -> Any:
         r = self._slope(targets)
@@ -91,19 +91,43 @@ class Sweep:
 
     def pullback(self, targets: Matrix, residuals: Matrix, out: Vector | None = None) -> Vector:
         """Return J' residuals."""
-        return self._accumulate(residuals * self._stretch(targets), out)
+        return self._accumulate(self._to_sums(residuals * self._stretch(targets)), out)
+
+    def pushforward(self, targets: Matrix, v: Vector) -> Any:
+        """Return J v, with a row for each output."""
+        change = self.architecture.change_of_last_sums(self.done, v)
+        if not self.fit.is_on_sums:
+            change = slope_times(self.architecture.units[-1], self.z, self.y, change)
+        return change * self._stretch(targets)
 
     def jacobian(self, targets: Matrix, out: Matrix) -> None:
         """Fill out[weight, output, pattern] with the residuals' derivatives, in out's precision."""
-        stretch = np.broadcast_to(self._stretch(targets), self.y.shape)
+        stretch = self._stretch(targets)
         for output in range(len(self.y)):
-            delta = np.zeros_like(self.y)
-            delta[output] = stretch[output]
-            for rows, biases, *factors in self._backward(delta, out[:, output]):
-                inputs, deltas = (factor.astype(out.dtype, copy=False) for factor in factors)
-                np.multiply(inputs[:, None], deltas, out=rows)
-                if biases is not None:
-                    biases[...] = deltas
+            self._fill_rows(self._of_one_output(stretch, output), out[:, output])
+
+    def jacobian_of(self, targets: Matrix, output: int, out: Matrix) -> None:
+        """Fill out[weight, pattern] with the same for one output."""
+        self._fill_rows(self.by_last_sums(targets, output), out)
+
+    def by_last_sums(self, targets: Matrix, output: int) -> Matrix:
+        """Return the derivatives of one output's residuals by all the outputs' sums."""
+        return self._of_one_output(self._stretch(targets), output)
+
+    def _of_one_output(self, stretch: Any, output: int) -> Matrix:
+        delta = np.zeros_like(self.y)
+        delta[output] = np.broadcast_to(stretch, self.y.shape)[output]
+        return self._to_sums(delta)
+
+    def _fill_rows(self, delta: Matrix, out: Matrix) -> None:
+        for rows, biases, *factors in self._backward(delta, out):
+            inputs, deltas = (factor.astype(out.dtype, copy=False) for factor in factors)
+            np.multiply(inputs[:, None], deltas, out=rows)
+            if biases is not None:
+                biases[...] = deltas
+
+    def _to_sums(self, delta: Matrix) -> Matrix:
+        return delta if self.fit.is_on_sums else self.architecture.through_output(self.done, delta)
 
     def _terms(self, targets: Matrix) -> Any:
         return elementwise(self.fit.terms, self.z, self.y, targets)
@@ -135,8 +159,6 @@ class Sweep:
     def _backward(self, delta: Matrix, out: Any) -> Iterator[tuple[Any, Any, Matrix, Matrix]]:
         """Yield each layer's weights and biases in `out`, with its inputs and its deltas."""
         shape, activities = self.architecture, self.done.activities
-        if not self.fit.is_on_sums:
-            delta = shape.through_output(self.done, delta)
         if shape.direct:
             yield shape.direct_matrix(out), None, activities[0], delta
         parts = shape.matrices(out)

@@ -1,31 +1,37 @@
 """A network and its training data, as a task."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.components import Activation
 from era_lab.core.operations import PlainOperations
 from era_lab.core.options import validate
-from era_lab.core.task import Operation, Task
-from era_lab.core.task_view import TaskView
+from era_lab.core.task import OFFERED_BY, Operation, Product, Task, operations_for, shape_fields
+from era_lab.core.task_view import KroneckerFactors, TaskView
 from era_lab.errors import InputError
 from era_lab.host.specs import Spec, configure
 from era_lab.native.fingerprint import fingerprint
+from era_lab.native.gram import Precision
+from era_lab.network import curvature
 from era_lab.network.architecture import Architecture
+from era_lab.network.blocks import patterns_in_a_block
 from era_lab.network.evaluator import Evaluator
 from era_lab.network.initialisation import Init, bounds, spread_hidden_units
 from era_lab.network.options import Shape
-from era_lab.network.propagation import Fit
+from era_lab.network.propagation import Fit, Sweep, compress
 from era_lab.network.units import is_bounded, steepness
 
 MAX_WEIGHTS = 10_000_000
 MAX_LAYERS = 100
 FORMULA_GRID = 2.0**-20
+ALWAYS_OFFERED = {"gradient", "gauss-newton", "targets", "layers", "activations", *OFFERED_BY}
 
 
 class NetworkOptions(Shape):
@@ -97,21 +103,13 @@ class Network(Task):
         self.high = bounds(self.architecture, init, options.spread)
         self.low = -self.high
         self.target_means = np.average(self.targets, axis=1, weights=self.row_weights)
-        fit = Fit(self.architecture, self.loss, self.row_weights is not None)
+        fit = self._fit = Fit(self.architecture, self.loss, self.row_weights is not None)
         self._formulas = fit.key  # which refuses what kernels and exports could not compute
         self._evaluator = partial(Evaluator, fit, self.patterns, kernels)  # one for each user
         self.is_slow = not self._evaluator().is_one_kernel
         self._from_formula = from_formula
         self.validation: Network | None = None
-        offers = {
-            "gradient",
-            "gauss-newton",
-            "targets",
-            "easing",
-            "patterns",
-            "layers",
-            "activations",
-        }
+        offers = set(ALWAYS_OFFERED)
         if self.loss.component.squares:
             offers.add("residuals")
         if validation is not None:
@@ -170,11 +168,47 @@ class Network(Task):
         return inputs.T
 
     def error(self, w: Vector) -> float:
-        return self._evaluator().in_numpy("error")(self._real_view(), w, w)
+        return self._in_numpy("error", w)[0]
 
-    def gradient(self, w: Vector) -> Vector:
-        self._evaluator().in_numpy("gradient")(self._real_view(), w, g := np.empty(self.size))
-        return g
+    def error_and_gradient(self, w: Vector) -> tuple[float, Vector]:
+        return self._in_numpy("gradient", w)
+
+    def partial_gradient(self, w: Vector, patterns: Indices) -> tuple[float, Vector]:
+        chosen = np.array(patterns, np.int64)
+        return self._in_numpy("partial_gradient", w, chosen=chosen, chosen_count=chosen.size)
+
+    def layer_shapes(self) -> list[tuple[int, ...]]:
+        layers = self.architecture.layers
+        shapes = [shape for sides in pairwise(layers) for shape in (sides, sides[1:])]
+        return [*shapes, (layers[0], layers[-1])] if self.architecture.direct else [*shapes]
+
+    def residuals(self, w: Vector) -> Vector:
+        """They run through all the patterns of one output, then of the next."""
+        return np.hstack([sweep.residuals(targets) for sweep, targets in self._blocks(w)]).ravel()
+
+    def jacobian_blocks(self, w: Vector) -> Iterator[tuple[Vector, Matrix]]:
+        return self._jacobian_blocks(w, np.float64)
+
+    def rough_jacobian_blocks(self, w: Vector) -> Iterator[Matrix]:
+        return (J for _, J in self._jacobian_blocks(w, np.float32))
+
+    def linearised(self, w: Vector) -> tuple[Product, Product]:
+        blocks = list(self._blocks(w.copy()))
+        times = partial(curvature.jacobian_times, blocks)
+        return times, partial(curvature.jacobian_transposed_times, blocks)
+
+    def kronecker_factors(self, w: Vector, patterns: Indices) -> list[KroneckerFactors]:
+        scale = self.error_scale * self.patterns / len(patterns)
+        return curvature.kronecker_factors(self._block(w, patterns), scale)
+
+    def eased(self, range_: float) -> "Network":
+        """Return it with its targets pulled towards their means (Shepherd 1995, Eq. 5.5)."""
+        if range_ == 1.0:
+            return self
+        eased = copy(self)
+        eased.targets = compress(self.targets, self.target_means[:, None], range_)
+        eased._fields = {**self._fields, "targets": eased.targets}
+        return eased
 
     def starts(self, uniform: Matrix) -> Matrix:
         starts = super().starts(uniform)
@@ -200,7 +234,8 @@ class Network(Task):
     def _view_fields(self) -> Mapping[str, Any]:
         units, loss, weights = self.architecture.units, self.loss.component, self.row_weights
         observations = len(self.targets) * (self.patterns if weights is None else weights.sum())
-        scale = (loss.squares or 1.0) / observations
+        scale = self.error_scale = (loss.squares or 1.0) / observations
+        self.gradients_per_jacobian = float(len(self.targets))
         deviations = np.square(self.targets - self.target_means[:, None])
         return {
             "patterns": self.patterns,
@@ -217,19 +252,42 @@ class Network(Task):
             "row_weights": np.empty(0) if weights is None else weights,
             "target_means": self.target_means,
             "flat_error": 0.5 * scale * (deviations * (1.0 if weights is None else weights)).sum(),
-            "gradients_per_jacobian": float(len(self.targets)),  # a backward pass for each output
+            "gradients_per_jacobian": self.gradients_per_jacobian,
+            **shape_fields(self.layer_shapes(), self.size),
         }
 
     def operations(self, needs: Collection[str]) -> Mapping[str, Operation]:
         operations = self._evaluator().operations(needs)
+        plain = PlainOperations(self)
+        for name in operations_for({"products", "kronecker"}.intersection(needs)):
+            operations[name] = partial(plain.eased, name)
         if (held_out := self.validation) is not None:
             operations["validation"] = lambda _, w, __: held_out.error(w)
         if self.options.init == "nguyen-widrow":
-            operations["start"] = PlainOperations(self).start
+            operations["start"] = plain.start
         return operations
 
-    def _real_view(self) -> TaskView:
-        return TaskView(size=self.size, range=1.0, threads=1, **self.view_fields())
+    def _in_numpy(self, operation: str, w: Vector, **fields: Any) -> tuple[float, Vector]:
+        view = TaskView(size=self.size, range=1.0, threads=1, **self.view_fields(), **fields)
+        out = np.empty(self.size)
+        return self._evaluator().in_numpy(operation)(view, w, out), out
+
+    def _block(self, w: Vector, at: slice | Indices) -> curvature.Block:
+        done = self.architecture.forward(w, self.inputs[:, at])
+        row_weights = None if self.row_weights is None else self.row_weights[None, at]
+        return curvature.Block(Sweep(self._fit, done, row_weights), self.targets[:, at])
+
+    def _blocks(self, w: Vector) -> Iterator[curvature.Block]:
+        size = patterns_in_a_block(self.architecture)
+        for first in range(0, self.patterns, size):
+            yield self._block(w, slice(first, first + size))
+
+    def _jacobian_blocks(self, w: Vector, precision: Precision) -> Iterator[tuple[Vector, Any]]:
+        for output in range(len(self.targets)):
+            for sweep, targets in self._blocks(w):
+                by_weight: Any = np.empty((self.size, targets.shape[1]), precision)
+                sweep.jacobian_of(targets, output, by_weight)
+                yield sweep.residuals(targets)[output], by_weight.T
 
 
 def _by_column(data: Any, name: str) -> Matrix:

@@ -45,6 +45,14 @@ def times_slope(unit: Activation, z: Matrix, y: Matrix, delta: Matrix) -> Any:
     return delta
 
 
+def slope_times(unit: Activation, z: Matrix, y: Matrix, change: Matrix) -> Any:
+    """Carry a change of the sums z forward to the outputs y. `change` may be overwritten."""
+    if not unit.softmax:
+        return times_slope(unit, z, y, change)
+    change *= slopes(unit, z)
+    return y * (change - (y * change).sum(axis=0))
+
+
 def slopes(unit: Activation, z: Matrix) -> Matrix:
     return np.broadcast_to(unit.slope(z, unit.function(z)), z.shape).astype(np.float64)
 

@@ -28,6 +28,7 @@ CURVE_POINTS = 400
 MAP_SIDE = 96  # cells
 MAP_MARGIN = 0.15  # of each input's range
 PAIR_OFFSET = 0.12  # parts a pattern's target from its output
+LOG_AXIS_RATIO = 100.0
 STEP_SERIES = {"radii": "Trust radius", "dampings": "Damping", "step_lengths": "Step length"}
 
 
@@ -54,7 +55,21 @@ class Curves:
             charts["Step"] = step
         if staged := [trace for trace in self.traces if trace.stages.max(initial=0) > 1]:
             charts |= self._stages(staged[-1])
+        for name, chart in self.logged().items():
+            charts[f"log: {name}"] = chart
         return charts | {"Weights": self._weights(self.traces[-1])}
+
+    def logged(self) -> dict[str, Chart]:
+        """Chart each figure that a method logged. One that spans decades gets a log axis."""
+        charts = {}
+        for name in dict.fromkeys(name for trace in self.traces for name in trace.logged):
+            marks = self._marks([trace.logged.get(name) for trace in self.traces])
+            values = np.concatenate([mark.y for mark in marks])
+            values = values[np.isfinite(values)]
+            if values.size:
+                is_wide = 0 < LOG_AXIS_RATIO * values.min() < values.max()
+                charts[name] = self._chart(name, marks, is_log=bool(is_wide))
+        return charts
 
     def error(self) -> Chart:
         marks, goal = self._each("errors"), self.traces[0].experiment.settings.goal
@@ -72,12 +87,17 @@ class Curves:
         return Chart.of(f"{title} against {cost}", marks, Axis(cost, includes=(0.0,)), y)
 
     def _each(self, name: str) -> list[Mark]:
-        if len(self.traces) == 1:
-            return [Mark(self._x(self.traces[0]), getattr(self.traces[0], name))]
-        return [
-            Mark(self._x(trace), getattr(trace, name), _ink(k, MARKS[k]), strategy_of(trace))
-            for k, trace in enumerate(self.traces)
-        ]
+        return self._marks([getattr(trace, name) for trace in self.traces])
+
+    def _marks(self, series: Sequence[Vector | None]) -> list[Mark]:
+        """Draw one series for each trace that has it."""
+        marks = []
+        for k, (trace, y) in enumerate(zip(self.traces, series, strict=True)):
+            if y is not None and len(self.traces) == 1:
+                marks.append(Mark(self._x(trace), y))
+            elif y is not None:
+                marks.append(Mark(self._x(trace), y, _ink(k, MARKS[k]), strategy_of(trace)))
+        return marks
 
     def _step(self) -> Chart | None:
         """Chart the first measure of a step that the methods keep, with their setbacks on it."""

@@ -24,10 +24,12 @@ CALLS_AFTER_THE_STOP = 200  # enough to finish an epoch
 CALLS_IN_AN_EPOCH = 5000
 CALLS_WITHOUT_EPOCHS = 20
 EVALUATORS = ("error", "gradient", "gauss_newton", "residuals", "partial_gradient", "pullback")
+PRODUCTS = ("jacobian_times", "jacobian_transposed_times")
+GIVEN_NO_WEIGHTS = ("start", "activate_hidden", "activate_outputs", "sum_gram")
 DRIVERS = ("next_epoch", "line_search", "trust_step", "apply")
 # Every loop of a method makes one of these calls, so an endless one is caught in them.
 GUARDED = {
-    "run": (*EVALUATORS, *DRIVERS),
+    "run": (*EVALUATORS, "linearise", *PRODUCTS, "kronecker_factors", *DRIVERS),
     "line": ("error", "error_and_slope"),
     "region": ("try_damped", "try_step"),
 }
@@ -69,24 +71,41 @@ class Tallied(Task):
         return {name: self._counting(name, op) for name, op in self.task.operations(needs).items()}
 
     def _counting(self, name: str, operation: Operation) -> Operation:
-        if name in ("start", "activate_hidden", "activate_outputs"):  # these are given no weights
+        if name in GIVEN_NO_WEIGHTS:
             return operation
         slot = Slot().fill("the checker's task", operation, OPERATION)
 
         def counted(view: TaskView, w: Vector, out: Vector) -> float:
-            _check_inside(view, w, "evaluated")
-            if name == "partial_gradient":
-                self.functions += view.chosen_count / view.patterns
-                self.gradients += view.chosen_count / view.patterns
-            elif name != "validation" and not view.error_known:
-                self.functions, self._has_gradient = self.functions + 1, False
-            if name in ("gradient", "jacobian"):
-                passes = view.gradients_per_jacobian if name == "jacobian" else 1
-                self.gradients += passes - 1 if self._has_gradient else passes
-                self._has_gradient = True
+            if name not in PRODUCTS:
+                _check_inside(view, w, "evaluated")
+            functions, gradients = self._cost(name, view)
+            self.functions += functions
+            self.gradients += gradients
             return slot.call(view, w, out)
 
         return counted
+
+    def _cost(self, name: str, view: TaskView) -> tuple[float, float]:
+        """Return an operation's function evaluations and gradients."""
+        share = view.chosen_count / max(view.patterns, 1)
+        fixed = {
+            "partial_gradient": (share, share),
+            "batch_gradient": (share, share),
+            "kronecker_factors": (share, share * view.gradients_per_jacobian),
+            "linearise": (1.0, 0.0),
+            "validation": (0.0, 0.0),
+            **dict.fromkeys(PRODUCTS, (0.0, 1.0)),
+        }
+        if name in fixed:
+            return fixed[name]
+        functions = gradients = 0.0
+        if not view.error_known:
+            functions, self._has_gradient = 1.0, False
+        if name in ("gradient", "jacobian"):
+            passes = view.gradients_per_jacobian if name == "jacobian" else 1.0
+            gradients = passes - 1.0 if self._has_gradient else passes
+            self._has_gradient = True
+        return functions, gradients
 
 
 class Audit:

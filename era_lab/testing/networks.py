@@ -12,8 +12,8 @@ from era_lab.errors import ComponentError
 from era_lab.network.task import Network
 from era_lab.network.units import unit_called
 from era_lab.scenarios.experiment import compose
+from era_lab.testing.derivatives import difference
 from era_lab.testing.promises import Breach, search
-from era_lab.testing.tasks import difference
 
 INPUTS = np.linspace(-1.0, 1.0, 10).reshape(5, 2) ** [1, 2]
 SHARES = np.array([[0.2, 0.8], [1.0, 0.0], [0.5, 0.5], [0.0, 1.0], [0.7, 0.3]])
@@ -86,7 +86,8 @@ class UnitContract:
             if not abs(gradient[i] - slope) <= doubt:
                 raise Breach("gradient", f"A network's gradient is {gradient[i]:g}, not {slope:g}.")
         experiment = compose(network, starts=[w], max_epochs=3, goal=0)
-        run = (engine := Engine(experiment.composition, experiment.settings)).run
+        engine = Engine(experiment.composition, experiment.settings)
+        run = engine.run
         engine.train(experiment.batch(np.arange(1)))
         if not np.isclose(run.best_error, source := network.error(run.best), 1e-6, 1e-12):
             raise Breach("compiles", f"A kernel gives {run.best_error:g}, and NumPy {source:g}.")

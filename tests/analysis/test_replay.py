@@ -6,6 +6,7 @@ import pytest
 import era_lab
 from era_lab.analysis.replay import MAX_ROWS
 from era_lab.cli.main import execute
+from era_lab.report.runs import Curves
 
 
 @pytest.mark.parametrize(
@@ -82,3 +83,19 @@ def test_the_command_replays_from_flags_scenarios_and_stores(capsys, tmp_path):
 def test_a_rival_strategy_that_needs_no_optimiser_is_given_none():
     trace = era_lab.replay(era_lab.run("xor", "lm", runs=1), strategy="msf:refine=false")
     assert trace.result.experiment.composition.optimiser is None
+
+
+def test_a_method_s_own_figures_are_traced_and_drawn():
+    @era_lab.plugin.optimiser("logging", patience=None)
+    def logging(run, w, options):
+        while run.next_epoch():
+            w -= run.error_and_gradient(w)[1]
+            run.log("square [of epoch]", run.epochs**2)
+            if run.epochs == 2:
+                run.log("Error", -1)
+
+    trace = era_lab.replay(era_lab.run("xor", logging, runs=1, max_epochs=3))
+    np.testing.assert_array_equal(trace.epochs[:4], [0, 1, 2, 3])
+    np.testing.assert_array_equal(trace.logged["square [of epoch]"][:4], [np.nan, 1, 4, 9])
+    np.testing.assert_array_equal(trace.logged["Error"][:4], [np.nan, np.nan, -1, np.nan])
+    assert {"Error", "log: Error", "log: square [of epoch]"} <= Curves([trace]).all().keys()

@@ -7,6 +7,7 @@ import era_lab
 from era_lab.core.engine import Engine
 from era_lab.plugin import Task
 from era_lab.scenarios.experiment import compose
+from era_lab.testing import check
 
 
 class Line(Task):
@@ -175,3 +176,40 @@ def test_a_jacobian_beyond_single_precision_s_range_is_summed_in_double(size):
     task = Line(9000, 40)
     task.a *= size
     np.testing.assert_allclose(model_at_start(task, 1.0), task.a.T @ task.a, rtol=1e-9)
+
+
+def spoilt(method, change, precision):
+    """Return a task component whose method's answer is changed."""
+
+    def faulty(self, *arguments):
+        return change(getattr(Classes, method)(self, *arguments))
+
+    class Faulty(Classes):
+        def error_and_gradient(self, w):
+            return Classes.partial_gradient(self, w, np.arange(self.patterns))
+
+    setattr(Faulty, method, faulty)
+    return era_lab.plugin.task("classes")(lambda options: Faulty(precision=precision))
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_a_correct_task_passes_the_check_in_either_precision(precision):
+    report = check(spoilt("layer_shapes", list, precision))
+    assert report.passed, report.breach
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    ("method", "change"),
+    [
+        ("error_and_gradient", lambda pair: (1.2 * pair[0], pair[1])),
+        ("partial_gradient", lambda pair: (pair[0], 1.01 * pair[1])),
+        ("jacobian_blocks", lambda blocks: ((r, 1.01 * J) for r, J in blocks)),
+        ("rough_jacobian_blocks", lambda blocks: list(blocks)[1:]),
+        ("linearised", lambda pair: (lambda v: -pair[0](v), lambda u: -pair[1](u))),
+        ("linearised", lambda pair: (pair[0], lambda u: 1.1 * pair[1](u))),
+        ("layer_shapes", lambda shapes: [*shapes, (1,)]),
+    ],
+)
+def test_the_check_finds_a_wrong_offer(method, change, precision):
+    assert not check(spoilt(method, change, precision), examples=3).passed

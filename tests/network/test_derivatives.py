@@ -12,6 +12,7 @@ import era_lab
 from era_lab.core.engine import Engine
 from era_lab.plugin import activation, optimiser
 from era_lab.scenarios.experiment import compose
+from era_lab.testing.derivatives import DOUBLE, Derivatives
 
 UNITS = {
     "sigmoid": expit,
@@ -130,6 +131,24 @@ def test_error_and_gradients_agree_with_finite_differences(case, range_):
     assert run.partial_gradient(w, chosen, g) == pytest.approx(errors[chosen].sum(), abs=1e-12)
     np.testing.assert_allclose(g, slopes[:, chosen].sum(1), atol=1e-8)
     np.testing.assert_allclose(network.predict(w), outputs(network, w), atol=1e-14)
+
+
+@settings(max_examples=60)
+@given(networks())
+def test_its_plain_methods_agree_with_finite_differences_and_each_other(case):
+    network, w = case
+    Derivatives(network, w, np.arange(min(network.size, 4)), DOUBLE).verify()
+
+
+@settings(max_examples=30)
+@given(networks())
+def test_the_kronecker_factors_of_one_pattern_are_exact(case):
+    network, w = case
+    J = np.vstack([J for _, J in network.jacobian_blocks(w)])[:: network.patterns]
+    for places, inputs, deltas in network.kronecker_factors(w, np.array([0])):
+        columns = J[:, places.ravel()]
+        block = network.error_scale * network.patterns * columns.T @ columns
+        np.testing.assert_allclose(np.kron(inputs, deltas), block, atol=1e-10)
 
 
 @settings(max_examples=60)

@@ -8,6 +8,7 @@ from era_lab.core.running.curve import Curve
 from era_lab.core.running.stops import Stop
 from era_lab.native.shared import Part, shared
 
+UNLIMITED = 2**62
 ROUNDING = 1e-9  # per-pattern costs are fractions, whose sums are inexact
 MAX_FREE_EPOCHS = 10_000  # in a row; no budget but `max_epochs` would ever end them
 
@@ -51,6 +52,16 @@ class Budget(Part):
         self.functions, self.gradients = functions, gradients
         self.paid_epoch = self.epochs
         return 0
+
+    def used_share(self) -> float:
+        """Time counts only where it is the one budget, so that other runs can be repeated."""
+        limits_cost = min(self.max_efes, self.max_functions) < math.inf
+        if self.max_seconds < math.inf and not (limits_cost or self.max_epochs < UNLIMITED):
+            return min(1.0 - (self.deadline - self.curve.now()) / self.max_seconds, 1.0)
+        whole_epochs = max(self.epochs - 1, 0)
+        efes = (self.functions + self.gradients) / 2.0
+        by_cost = max(efes / self.max_efes, self.functions / self.max_functions)
+        return max(whole_epochs / self.max_epochs, by_cost)
 
     def is_idle(self) -> bool:
         return self.epochs - self.paid_epoch >= MAX_FREE_EPOCHS

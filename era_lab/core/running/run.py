@@ -8,7 +8,7 @@ import numpy as np
 
 from era_lab.core.arrays import ErrorAndVector, Indices, Matrix, Vector
 from era_lab.core.linalg import clip, copy, dot, equal, fill, finite, multiply, norm
-from era_lab.core.running.budget import Budget
+from era_lab.core.running.budget import UNLIMITED, Budget
 from era_lab.core.running.curve import Curve
 from era_lab.core.running.line import Line
 from era_lab.core.running.log import LONGEST_NAME, Log, spell
@@ -21,11 +21,10 @@ from era_lab.core.running.records import Best, Latest, Setbacks
 from era_lab.core.running.region import Region
 from era_lab.core.running.stage import Stage
 from era_lab.core.running.stops import Stop
-from era_lab.core.task_view import KroneckerFactors, TaskView
+from era_lab.core.task_view import LEAST_BATCH, KroneckerFactors, TaskView
 from era_lab.native.shared import Shared, exposed, shared
 from era_lab.native.slot import Slot
 
-UNLIMITED = 2**62
 MAX_REFUSALS = 100_000
 
 
@@ -93,6 +92,10 @@ class Run(Shared):
     def efes(self) -> float:
         """Return the cost so far (Shepherd 1995, Eq. 4.3)."""
         return (self.functions + self.gradients) / 2.0
+
+    def budget_used(self) -> float:
+        """Return the share of the budget that is spent, for schedules."""
+        return self._budget.used_share()
 
     def error(self, w: Vector) -> float:
         """Return the error at w: infinity where it is not finite. The latest point is free."""
@@ -183,7 +186,10 @@ class Run(Shared):
             clip(w, task.lower, task.upper)
         self._stage.has_unjudged_work = True
         self._curve.sample(w, self.efes())
-        error = task.partial_gradient.call(task, w, g)
+        if patterns.size >= LEAST_BATCH and task.batch_gradient.filled:
+            error = task.batch_gradient.call(task, w, g)
+        else:
+            error = task.partial_gradient.call(task, w, g)
         self._objective.add_slope(g, share, w)
         if task.bounded:
             self._project.call(self, w, g)

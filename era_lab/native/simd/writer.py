@@ -51,6 +51,7 @@ class KernelWriter:
         self._first: ir.Value = INTEGER(0)  # the block's first pattern
         self._position: ir.Value = INTEGER(0)  # the same, counted within the window
         self._mask: ir.Value | None = None  # which of its places hold a pattern
+        self._scattered: ir.Value | None = None  # its patterns, unless they are neighbours
         self._take_term: Write = self._write_sum
 
     def write(self, body: "Body") -> None:
@@ -85,6 +86,8 @@ class KernelWriter:
         place, zero = self._strided(self._array(field), self._first, self._patterns), self._zero
 
         def read(i: ir.Value) -> SimdValue:
+            if self._scattered is not None:
+                return zero.like(self._gather(place(i), self._scattered))
             if self._mask is None:
                 return zero.like(self._builder.load(place(i), align=8))
             name = f"load.v{self._loop.width}f64"
@@ -121,7 +124,7 @@ class KernelWriter:
             builder.store(value.value, builder.gep(sums, [i]))
 
         def add_block(position: ir.Value, errors: list[SimdValue]) -> list[SimdValue]:
-            if loop.over == "chosen":
+            if loop.over == "chosen" and loop.width == 1:
                 chosen = self._field("chosen", INTEGER.as_pointer())
                 self._first = builder.load(builder.gep(chosen, [position]))
             else:
@@ -129,6 +132,8 @@ class KernelWriter:
                 left = self._splat(builder.sub(count, position))
                 self._mask = builder.icmp_signed("<", places, left)
                 self._first = self._position = position
+            if loop.over == "chosen" and loop.width > 1:
+                self._first, self._scattered = INTEGER(0), self._chosen_from(position)
             if loop.over == "window":
                 self._first = builder.add(position, self._field("window_start", INTEGER))
             return list(map(self._add, errors, body(self) or (zero, zero)))
@@ -139,6 +144,22 @@ class KernelWriter:
         if loop.summed:
             repeat(builder, size, lambda i, _: self._write_sum(i, sum_at(i)))
         return errors
+
+    def _chosen_from(self, position: ir.Value) -> ir.Value:
+        """Places beyond the end of the chosen patterns get the data's first pattern."""
+        builder, width = self._builder, self._loop.width
+        kind = ir.VectorType(INTEGER, width)
+        chosen = builder.gep(self._field("chosen", INTEGER.as_pointer()), [position])
+        place = builder.bitcast(chosen, kind.as_pointer())
+        return self._masked(f"load.v{width}i64", kind, place, INDEX(8), self._mask, kind(0))
+
+    def _gather(self, row: ir.Value, patterns: ir.Value) -> ir.Value:
+        builder, vector = self._builder, self._zero.value
+        start = builder.bitcast(row, POINTER)
+        for lane in map(INDEX, range(self._loop.width)):
+            number = builder.load(builder.gep(start, [builder.extract_element(patterns, lane)]))
+            vector = builder.insert_element(vector, number, lane)
+        return vector
 
     def _add(self, total: SimdValue, term: SimdValue) -> SimdValue:
         after: SimdValue = total + term

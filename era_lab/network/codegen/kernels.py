@@ -29,6 +29,8 @@ def operation_kernel(fit: Fit, operation: str, patterns: int, *, is_split: bool)
     loop = Loop("one block" if patterns == width and not is_split else "window", width, summed)
     if operation == "partial_gradient":
         loop = Loop("chosen", 1, summed)
+    if operation == "batch_gradient":
+        loop = Loop("chosen", width, summed)
     key = _sources(), fit.key, operation
     return kernel(key, TaskView.layout, loop, partial(_sweep_block, fit, operation))
 
