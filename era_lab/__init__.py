@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from era_lab.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from era_lab.analysis.diagnosis import diagnose as diagnose
     from era_lab.analysis.replay import replay as replay
@@ -15,11 +17,11 @@ if TYPE_CHECKING:
     from era_lab.errors import EraLabError as EraLabError
     from era_lab.errors import InputError as InputError
     from era_lab.fitting.api import fit as fit
-    from era_lab.fitting.dynamics.api import fit_dynamics as fit_dynamics
-    from era_lab.fitting.dynamics.model import DynamicModel as DynamicModel
-    from era_lab.fitting.model import FittedModel as FittedModel
-    from era_lab.fitting.model import load as load
+    from era_lab.fitting.api import fit_dynamics as fit_dynamics
     from era_lab.host.registry import register as register
+    from era_lab.models.dynamic.model import DynamicModel as DynamicModel
+    from era_lab.models.loading import load as load
+    from era_lab.models.table import FittedModel as FittedModel
     from era_lab.network.recurrent.narx import Narx as Narx
     from era_lab.network.task import Network as Network
     from era_lab.optimize.curves.fitting import curve_fit as curve_fit
@@ -28,17 +30,15 @@ if TYPE_CHECKING:
     from era_lab.optimize.squares import least_squares as least_squares
     from era_lab.store import open_store as open_store
 
-__version__ = "0.2.0"
-
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
     "DataWarning": "data.notices",
-    "DynamicModel": "fitting.dynamics.model",
+    "DynamicModel": "models.dynamic.model",
     "EraLabError": "errors",
     "Function": "core.functions",
     "InputError": "errors",
     "LeastSquares": "core.functions",
-    "FittedModel": "fitting.model",
+    "FittedModel": "models.table",
     "Narx": "network.recurrent.narx",
     "Network": "network.task",
     "Task": "core.task",
@@ -47,9 +47,9 @@ _HOMES = {
     "curve_fit": "optimize.curves.fitting",
     "diagnose": "analysis.diagnosis",
     "fit": "fitting.api",
-    "fit_dynamics": "fitting.dynamics.api",
+    "fit_dynamics": "fitting.api",
     "least_squares": "optimize.squares",
-    "load": "fitting.model",
+    "load": "models.loading",
     "minimize": "optimize.scalar",
     "open_store": "store",
     "register": "host.registry",

@@ -39,6 +39,7 @@ from era_lab.core.task import Task
 from era_lab.core.task_view import KroneckerFactors
 from era_lab.errors import InputError
 from era_lab.host.hookspecs import hookimpl
+from era_lab.host.model_kinds import ExportOptions, Recipe, export, recipe
 from era_lab.native.cache import cache_folder
 from era_lab.native.compilation import compiled
 from era_lab.network.options import ActivationName, Hidden, LossName
@@ -46,12 +47,13 @@ from era_lab.network.recurrent.narx import Narx
 from era_lab.network.task import Network, NetworkOptions
 
 if TYPE_CHECKING:
-    from era_lab.fitting.splits import encode_table
+    from era_lab.fitting.tables.splits import encode_table
 
 __all__ = [
     "REQUIRED",
     "ActivationName",
     "Component",
+    "ExportOptions",
     "Function",
     "Hidden",
     "Indices",
@@ -67,6 +69,7 @@ __all__ = [
     "Network",
     "NetworkOptions",
     "Options",
+    "Recipe",
     "Region",
     "Run",
     "Stop",
@@ -83,6 +86,7 @@ __all__ = [
     "copy",
     "dot",
     "encode_table",
+    "export",
     "fill",
     "hookimpl",
     "inverse_diagonal",
@@ -93,6 +97,7 @@ __all__ = [
     "norm",
     "optimiser",
     "option",
+    "recipe",
     "scale",
     "set_identity",
     "strategy",
@@ -104,6 +109,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "encode_table":  # imported on first use, since few plugins read tables
         raise AttributeError(f"module 'era_lab.plugin' has no attribute '{name}'")
-    from era_lab.fitting.splits import encode_table
+    from era_lab.fitting.tables.splits import encode_table
 
     return encode_table

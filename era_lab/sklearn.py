@@ -8,7 +8,7 @@ import numpy as np
 from era_lab.data.sources import as_table
 from era_lab.data.tables import Table
 from era_lab.fitting.api import fit
-from era_lab.fitting.model import FittedModel
+from era_lab.models.table import FittedModel
 
 try:
     from joblib import effective_n_jobs  # type: ignore[import-untyped]

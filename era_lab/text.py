@@ -11,6 +11,11 @@ def plain(value: object) -> str:
     return str(value).translate(_CONTROLS)
 
 
+def printable(text: str) -> str:
+    """Keep a table's control characters, such as the escape, from reaching a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def fitted(text: str, width: int, *, right: bool = False, keep_end: bool = False) -> str:
     """Return one line of exactly this width. A name's end often says most, so it can be kept."""
     text = plain(text).replace("\n", " ")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from era_lab.fitting.encoding import Category, Number
-from era_lab.fitting.evidence import Evidence
-from era_lab.fitting.insight.summaries import summarise
-from era_lab.fitting.members import Basis, Member
-from era_lab.fitting.model import FittedModel
+from era_lab.fitting.tables.summarising.evidence import Evidence
+from era_lab.fitting.tables.summarising.summaries import summarise
+from era_lab.models.encoding import Category, Number
+from era_lab.models.members import Basis, Member
+from era_lab.models.table import FittedModel
 
 
 def described(name, values):

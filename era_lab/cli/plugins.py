@@ -62,7 +62,7 @@ def new(name: Path, /, *, kind: str = "optimiser") -> None:
 
     Args:
         name: The new folder, after which the package and the method are named.
-        kind: One of task, optimiser, step, strategy, activation or loss.
+        kind: One of task, optimiser, step, strategy, activation, loss, recipe or export.
     """
     chosen = [known for known in ALL_PLURALS if known == kind.lower().replace("mizer", "miser")]
     if not chosen:

@@ -15,7 +15,7 @@ from era_lab.cli.output import console, warn
 from era_lab.cli.results import Superseded, open_with_results
 from era_lab.data.writing import check_output, write_bytes, writing
 from era_lab.errors import EraLabError, InputError
-from era_lab.fitting.table_model import is_model_file
+from era_lab.models.files import is_model_file
 from era_lab.report.file_kind import REPORT
 from era_lab.scenarios.experiment import Experiment
 from era_lab.store import StoredExperiment
@@ -61,7 +61,7 @@ def report(
                 write_bytes(figures / f"{name}.{figure_format}", FIGURE, drawn, [source, output])
 
         if is_model_file(source):
-            from era_lab.fitting.model import load
+            from era_lab.models.loading import load
             from era_lab.report.models.page import model_page
 
             if replay or superseded:

@@ -1,6 +1,7 @@
 """The array types that methods exchange. All are C-contiguous."""
 
-from typing import TypeAlias
+import math
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,3 +14,10 @@ Indices: TypeAlias = NDArray[np.int64]
 """An array of whole numbers."""
 Pair: TypeAlias = tuple[float, float]
 ErrorAndVector: TypeAlias = tuple[float, Vector]
+
+Array = TypeVar("Array", bound=np.ndarray)
+
+
+def thinned(rows: Array, most: int) -> Array:
+    """Return every row, or every second or third and so on, so that at most `most` are left."""
+    return rows[:: max(math.ceil(len(rows) / most), 1)]  # type: ignore[return-value]

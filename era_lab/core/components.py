@@ -12,7 +12,7 @@ from era_lab.core.task import FEATURES
 from era_lab.errors import suggest
 
 Kind: TypeAlias = Literal["task", "optimiser", "step", "strategy"]  # the parts of a run
-AnyKind: TypeAlias = Kind | Literal["activation", "loss"]  # and of a network
+AnyKind: TypeAlias = Kind | Literal["activation", "loss", "recipe", "export"]
 Family: TypeAlias = Literal["line-search", "trust-region"]
 Body: TypeAlias = Callable[..., Any]
 
@@ -23,11 +23,19 @@ PLURALS: dict[Kind, str] = {
     "strategy": "strategies",
 }
 ALL_PLURALS: dict[AnyKind, str] = dict(
-    [*PLURALS.items(), ("activation", "activations"), ("loss", "losses")]
+    [
+        *PLURALS.items(),
+        ("activation", "activations"),
+        ("loss", "losses"),
+        ("recipe", "recipes"),
+        ("export", "exports"),
+    ]
 )
 ARGUMENTS = {
     "activation": ("z",),
     "loss": ("y", "t", "options"),
+    "recipe": ("options",),
+    "export": ("model", "file", "options"),
     "task": ("options",),
     "optimiser": ("run", "w", "options"),
     "line-search": ("line", "options"),
@@ -131,11 +139,11 @@ class Loss(Component):
     on_sums: Mapping[str, Body]
 
 
-def _words(given: Iterable[Any]) -> Iterable[Any]:
+def words(given: Iterable[Any]) -> Iterable[Any]:
     return (given,) if isinstance(given, str) else given
 
 
-def _check_name(name: object) -> None:
+def check_name(name: object) -> None:
     """Refuse at once a name that users could not type, or a decorator that was given none."""
     if not isinstance(name, str):
         raise TypeError('a component needs a name, as in @optimiser("my-method")')
@@ -147,7 +155,7 @@ def task(
     name: str, options: type[Options] = Options, *, goal: float | None = None
 ) -> Callable[[Body], TaskComponent]:
     """Declare `function(options)`, which returns a `Task`. Without a `goal` it is minimised."""
-    _check_name(name)
+    check_name(name)
     return lambda function: TaskComponent(name, function, options, frozenset(), goal)
 
 
@@ -179,13 +187,13 @@ def optimiser(
         default: Whether it serves where users name no optimiser. Of those that a task allows, the
             earliest plugin's with the most needs is taken, so no plugin displaces a built-in.
     """
-    families = tuple(_words(steps))
-    _check_name(name)
+    families = tuple(words(steps))
+    check_name(name)
     return lambda function: Optimiser(
         name,
         function,
         options,
-        frozenset(_words(needs)),
+        frozenset(words(needs)),
         families,
         default_step,
         patience,
@@ -208,8 +216,8 @@ def line_search(
     `conditions(options, step)` states what an accepted step meets, for the contract to check on
     convex quadratics. The step has `alpha`, `error`, `slope`, `error0` and `slope0`.
     """
-    needed = frozenset(_words(needs))
-    _check_name(name)
+    needed = frozenset(words(needs))
+    check_name(name)
     return lambda function: Step(name, function, options, needed, "line-search", conditions)
 
 
@@ -221,8 +229,8 @@ def trust_region(
     One that needs "residuals" or "gauss-newton" also needs an optimiser whose model is J'J.
     `exact` keeps J'J in double precision, for a step whose damping is not the u of H + u I.
     """
-    needed = frozenset(_words(needs))
-    _check_name(name)
+    needed = frozenset(words(needs))
+    check_name(name)
     return lambda function: Step(name, function, options, needed, "trust-region", is_exact=exact)
 
 
@@ -254,15 +262,15 @@ def strategy(
         default: Whether a run that has no strategy is compared with it in replay. It is chosen
             as the default optimiser is.
     """
-    _check_name(name)
+    check_name(name)
     return lambda function: Strategy(
         name,
         function,
         options,
-        frozenset(_words(needs)),
+        frozenset(words(needs)),
         uses_optimiser,
         watch,
-        frozenset(_words(uses)),
+        frozenset(words(uses)),
         stages,
         regulariser,
         default,
@@ -284,7 +292,7 @@ def activation(
         limits: The least and the greatest output.
         softmax: Whether the layer's outputs are the softmax of the function's values.
     """
-    _check_name(name)
+    check_name(name)
     return lambda function: Activation(name, function, Options, frozenset(), slope, limits, softmax)
 
 
@@ -310,6 +318,6 @@ def loss(
         on_sums: By output activation, a safer `function(z, y, t, options)` whose slope and
             curvature are by the output's sum z.
     """
-    _check_name(name)
-    more = squares, likelihood, tuple(_words(outputs)), on_sums or {}
+    check_name(name)
+    more = squares, likelihood, tuple(words(outputs)), on_sums or {}
     return lambda function: Loss(name, function, options, frozenset(), *more)

@@ -15,16 +15,14 @@ from era_lab.errors import InputError
 ROLES = ("group", "time", "weight")
 
 
-def role_column(table: Table, role: str, key: str | int | None, array: Any) -> Table | None:
-    """Return a table of the column that `key` names (times may take two), or of the array."""
-    if key is not None:
-        names = table.select([str(key)]) if role == "time" else [str(key)]
+def role_column(table: Table, role: str, given: Any) -> Table:
+    """Return a table of the column that is named, or of the values given. Times may take two."""
+    if isinstance(given, str | int):
+        names = table.select([str(given)]) if role == "time" else [str(given)]
         columns = tuple(map(table.column, names))
         return Table(columns, table.rows, table.has_header, table.source, separator=table.separator)
-    if array is None:
-        return None
-    own = as_table(array, source=f"the {role}s", stem=role)
-    if (len(own), len(own.columns)) != (len(table), 1):
+    own = as_table(given, source=f"the {role}s", stem=role)
+    if len(own) != len(table) or (len(own.columns) > 1 and role != "time"):
         raise InputError(f"The {role}s must be one value for each of the {len(table):,} rows.")
     return own
 

@@ -37,9 +37,13 @@ SAVED_AS_ASCII = re.compile(rb"\s+-?\d")  # how MATLAB's `save -ascii` starts a 
 class ReadOptions(Options):
     """For a file that misleads."""
 
-    header: bool | None = option(None, "Whether the file names its columns, if its rows mislead.")
+    header: bool | None = option(
+        None, "Whether the file names its columns. By default its rows tell."
+    )
     skip: int | None = option(None, "How many lines lie above the table's first.", at_least=0)
-    decimal: Literal[".", ","] | None = option(None, "The decimal mark, if the numbers mislead.")
+    decimal: Literal[".", ","] | None = option(
+        None, "The decimal mark. By default the numbers tell."
+    )
     sheet: str | None = option(None, "The sheet of a workbook, or the variable of a MAT file.")
     encoding: str | None = option(None, "The encoding of a text file, such as shift_jis or cp1251.")
 

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from era_lab import __version__
 from era_lab.core.components import Component
 from era_lab.core.composition import Configured
 from era_lab.errors import InputError
@@ -18,6 +17,7 @@ from era_lab.native.cache import digest, source_digest
 from era_lab.native.compilation import jit_enabled
 from era_lab.native.fingerprint import fingerprint
 from era_lab.scenarios.experiment import Experiment
+from era_lab.version import __version__
 
 
 def parts(experiment: Experiment) -> list[Configured[Any]]:

@@ -1,1 +1,1 @@
-"""Fitting the user's own data and functions."""
+"""How a model is found: pose, split, race, mix and test. `steps.py` has that path."""

@@ -18,7 +18,6 @@ from era_lab.errors import EraLabError
 from era_lab.execution.job import Job
 from era_lab.execution.runner import Runner
 from era_lab.execution.threads import worker_count
-from era_lab.fitting.report import Progress
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.scenario import Scenario
 
@@ -27,6 +26,14 @@ REFRESH_SECONDS = 0.1
 
 class NoModelError(EraLabError):
     """The fit was stopped before any network had been evaluated."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str  # such as "training 8 networks"
+    fraction: float  # of the whole fit, roughly
+    epochs: int  # so far, in all the networks
+    error: float | None  # the stage's lowest training error E, on scaled targets
 
 
 @dataclass(frozen=True, eq=False)

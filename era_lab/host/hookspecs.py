@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import pluggy
 
 from era_lab.core.components import Activation, Loss, Optimiser, Step, Strategy, TaskComponent
+from era_lab.host.model_kinds import Export, RecipeComponent
 
 PROJECT = "era_lab"  # also the entry-point group
 # Raised whenever a plugin written for the last version could stop working. A plugin states its
@@ -52,4 +53,16 @@ def era_lab_activations() -> Iterable[Activation]:
 @hookspec
 def era_lab_losses() -> Iterable[Loss]:
     """Return functions decorated with `loss`."""
+    return ()
+
+
+@hookspec
+def era_lab_recipes() -> Iterable[RecipeComponent]:
+    """Return functions decorated with `recipe`."""
+    return ()
+
+
+@hookspec
+def era_lab_exports() -> Iterable[Export]:
+    """Return functions decorated with `export`."""
     return ()

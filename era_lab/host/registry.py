@@ -74,7 +74,7 @@ class Registry:
                 f"but this era-lab has version {hookspecs.API_VERSION}."
             ]
         if not (offered or plugin.problems):
-            plugin.problems.append("offers no task, optimiser, step, strategy, activation or loss.")
+            plugin.problems.append("offers no component.")
         if plugin.problems:
             plugin.state = "failed"
             return
@@ -232,7 +232,7 @@ def register(component: C) -> C:
     if not isinstance(component, Component):
         raise InputError(
             f"{component!r:.60} is no component. Decorate it with task, optimiser, line_search, "
-            "trust_region, strategy, activation or loss from era_lab.plugin, as in "
+            "trust_region, strategy, activation, loss, recipe or export from era_lab.plugin, as in "
             '@optimiser("my-method").'
         )
     if (loading := _registered.get()) is not None:

@@ -69,6 +69,24 @@ def _split(text: str, spec: str) -> Iterator[str]:
         raise InputError(f"In '{spec:.200}', a '{expected[-1]}' is missing.")
 
 
+def listed_specs(given: Any) -> Any:
+    """Split "a,b:x=1,y=2" into its components. A piece that names none goes with the one before."""
+    if given is None:
+        return ()
+    specs: list[Any] = []
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(item, str):
+            specs.append(item)
+            continue
+        for place, piece in enumerate(_split(item, item)):
+            key, equals, _ = piece.partition("=")
+            if place > 0 and equals and ":" not in key:
+                specs[-1] += f",{piece}"
+            else:
+                specs.append(piece)
+    return tuple(specs)
+
+
 def is_absent(spec: object) -> bool:
     """TOML has no null, so "none" says that there is no step or strategy."""
     return spec is None or (isinstance(spec, str) and spec.strip().lower() in ("", "none"))

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jinja2
 
-from era_lab import __version__
 from era_lab.analysis.table import Column
 from era_lab.charts.description import Chart
 from era_lab.charts.drawing import svg
 from era_lab.charts.layout import Sheet, panel_sheet, swatch
+from era_lab.version import __version__
 
 PANEL_WIDTHS = {1: 480, 2: 380, 3: 290, 4: 210}  # in points, by how many share a row
 

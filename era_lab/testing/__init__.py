@@ -14,6 +14,7 @@ from era_lab.host.providers import Plugin
 from era_lab.host.registry import registry
 from era_lab.host.specs import Spec, as_table, configure
 from era_lab.testing.methods import MethodContract
+from era_lab.testing.models import verify_export, verify_recipe
 from era_lab.testing.networks import UnitContract
 from era_lab.testing.problems import bowl, network
 from era_lab.testing.promises import PROMISES, Breach, Report
@@ -51,6 +52,10 @@ def check(spec: Spec, *, examples: int = EXAMPLES, seed: int = 0, **partners: Sp
             TaskContract(configure("task", table)).verify(examples, seed)
         elif component.kind in ("activation", "loss"):
             UnitContract(configure(component.kind, table)).verify(examples, seed)
+        elif component.kind == "recipe":
+            verify_recipe(configure("recipe", table), seed)
+        elif component.kind == "export":
+            verify_export(configure("export", table), examples, seed)
         else:
             MethodContract(component, table, partners).verify(examples, seed)
     except Breach as breach:

@@ -32,6 +32,7 @@ PROMISES = {
     "step": "It finds a lower point where the error falls, and meets its stated conditions.",
     "values": "Its values are finite, within their stated limits, and of the right shapes.",
     "gradient": "Its derivatives agree with finite differences.",
+    "agrees": "What it exports gives the answers of the model's own predict.",
 }
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from era_lab.charts.description import BLACK, COLOURS, GREY, GUIDE, Axis, Chart, Ink, Mark
 from era_lab.core.arrays import Vector
-from era_lab.fitting.insight.answers import LEVEL
-from era_lab.fitting.insight.curves import Curve, grid, options, trace
-from era_lab.fitting.insight.profile import Profile
-from era_lab.fitting.insight.wording import BLANK
-from era_lab.fitting.model import FittedModel
-from era_lab.fitting.report import Report
+from era_lab.models.insight.answers import LEVEL
+from era_lab.models.insight.curves import Curve, grid, options, trace
+from era_lab.models.profile import Profile
+from era_lab.models.report import Report
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import BLANK
 from era_lab.report.models.checks import agreement_chart
 from era_lab.text import aligned, fitted
 from era_lab.tui.widgets.plot import Figure, Note

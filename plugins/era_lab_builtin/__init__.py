@@ -4,6 +4,7 @@ import pkgutil
 from importlib import import_module
 
 from era_lab.plugin import Component, hookimpl
+from era_lab_builtin.exports import EXPORTS
 
 
 def _components_in(folder: str) -> list[Component]:
@@ -42,3 +43,13 @@ def era_lab_activations() -> list[Component]:
 @hookimpl
 def era_lab_losses() -> list[Component]:
     return _components_in("losses")
+
+
+@hookimpl
+def era_lab_recipes() -> list[Component]:
+    return _components_in("recipes")
+
+
+@hookimpl
+def era_lab_exports() -> list[Component]:
+    return list(EXPORTS)

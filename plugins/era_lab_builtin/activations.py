@@ -55,6 +55,15 @@ def squareplus(z: Any) -> Any:
     return 0.5 * (z + np.sqrt(z * z + 1.0))
 
 
+@activation("hyperbola", slope=lambda z, y: z / np.sqrt(1.0 + z * z), limits=(0.0, np.inf))
+def hyperbola(z: Any) -> Any:
+    """A smooth absolute value, which gives dynamic models their corners.
+
+    y = sqrt(1 + z^2) - 1
+    """
+    return np.sqrt(1.0 + z * z) - 1.0
+
+
 @activation("sine", slope=lambda z, y: np.cos(z), limits=(-1.0, 1.0))
 def sine(z: Any) -> Any:
     """A periodic unit.

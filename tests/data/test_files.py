@@ -8,12 +8,13 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from posed import examples as pose
 from scipy.io import savemat
 
 from era_lab import InputError
 from era_lab.data.sources import as_table
 from era_lab.fitting.options import TableOptions
-from era_lab.fitting.problem import pose, spellings
+from era_lab.fitting.tables.examples import spellings
 
 NAMES = ["flow", "Δp", "loss"]
 VALUES = np.random.default_rng(0).uniform(1, 90, (12, 3)).round(2)

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from posed import examples as pose
 
 import era_lab
 from era_lab import InputError
 from era_lab.fitting.export import export
-from era_lab.fitting.model import FittedModel
 from era_lab.fitting.options import TableOptions
-from era_lab.fitting.preparation import prepare
-from era_lab.fitting.problem import pose
+from era_lab.fitting.tables.preparation import prepare
+from era_lab.models.table import FittedModel
 from era_lab_builtin.tasks.proben1_files import HEADER, read_proben1
 
 # The files are a few kB at most, whatever sizes they claim.
@@ -108,7 +108,7 @@ def test_the_undamaged_models_work(stored, tmp_path):
 
 def test_a_prediction_that_overflows_is_missing():
     member = {"layers": [4, 1], "activation": "tanh", "output": "linear", "weights": [9.0] * 5}
-    model = FittedModel.model_validate(REGRESSOR | {"members": [member], "version": 2})
+    model = FittedModel.model_validate(REGRESSOR | {"members": [member], "version": 3})
     with pytest.warns(era_lab.DataWarning, match="row 2 of X: the prediction overflows"):
         assert np.isnan(model.predict([[1.0, 4], [1e308, 4]])).tolist() == [False, True]
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from posed import examples as pose
 
 from era_lab.data.sources import as_table
-from era_lab.fitting.encoding import Category
 from era_lab.fitting.options import TableOptions
-from era_lab.fitting.preparation import prepare
-from era_lab.fitting.problem import pose
+from era_lab.fitting.tables.preparation import prepare
+from era_lab.models.encoding import Category
 
 
 @pytest.mark.parametrize("labels", [["AABB", "AaBb", "aabb"], ["MPa", "mPa"], ["NO", "No"]])

@@ -9,6 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from openpyxl.utils.datetime import to_excel
+from posed import examples as pose
 
 from era_lab import InputError
 from era_lab.data import limits
@@ -17,7 +18,6 @@ from era_lab.data.decimals import settle_decimals
 from era_lab.data.sources import ReadOptions, as_table
 from era_lab.data.totals import without_totals
 from era_lab.fitting.options import TableOptions
-from era_lab.fitting.problem import pose
 
 NAMES = ["größe", "kind", "y"]
 ROWS = [[1.5, "red", 10.25], [-2.25, "blue", 20.5], [None, "red", 1234.5], [4.0, "blue", 0.125]]

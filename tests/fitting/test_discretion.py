@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import era_lab
-from era_lab.fitting.coarsening import coarse, coarse_knots, narrowed
-from era_lab.fitting.search.bases import view_of
+from era_lab.fitting.tables.coarsening import coarse, coarse_knots, narrowed
+from era_lab.fitting.tables.search.bases import view_of
 
 NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
 NEAR = 1e-7  # deviations: no number of a file comes so near to a cell by chance

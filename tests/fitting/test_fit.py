@@ -9,9 +9,9 @@ import pytest
 
 import era_lab
 from era_lab import InputError
+from era_lab.fitting.tables.validation import baseline
+from era_lab.fitting.tables.validation.folds import Grouping, Splitter
 from era_lab.fitting.trainer import NoModelError
-from era_lab.fitting.validation import baseline
-from era_lab.fitting.validation.folds import Grouping, Splitter
 
 QUICK = dict(hidden=4, networks=2, max_epochs=25)
 XOR = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
@@ -109,7 +109,7 @@ def test_columns_are_handled_and_reported():
     assert [part.name for part in model.inputs] == ["a", "b", "colour"]
     for words in ("Left out 'id'", "Left out 'remark'", "'b' is missing", "row 6, where 'y'"):
         assert words in said(model)
-    assert len(model.inputs[2].categories) == 3
+    assert model.inputs[2].categories == ["", "Red", "blue", "red"]
     assert model.report.scores[0].held_out["r2"] > 0.95
 
 

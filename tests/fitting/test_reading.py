@@ -5,12 +5,12 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
+from posed import examples as pose
 
 import era_lab
 from era_lab import DataWarning, InputError
 from era_lab.fitting.options import TableOptions
-from era_lab.fitting.preparation import prepare
-from era_lab.fitting.problem import pose
+from era_lab.fitting.tables.preparation import prepare
 from era_lab.plugin import encode_table
 
 QUICK = dict(hidden=3, networks=1, max_epochs=30, jobs=1)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from posed import examples as pose
 from scipy.signal import lfilter
 
 from era_lab.fitting.options import FitOptions
-from era_lab.fitting.problem import pose
-from era_lab.fitting.validation.relations import relations
+from era_lab.fitting.tables.validation.relations import relations
 
 RAMP, NOISE = np.linspace(0.1, 1, 300), np.random.default_rng(0).normal(size=(300, 3))
 DRIFT = lfilter([1], [1, -0.98], NOISE, axis=0)

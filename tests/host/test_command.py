@@ -121,3 +121,10 @@ def test_an_environment_without_pip_is_served_by_uv(monkeypatch, write, tmp_path
         ["pip", "install", "--python", sys.executable],
         "some-plugin",
     )
+
+
+@pytest.mark.parametrize("kind", ["recipe", "export"])
+def test_a_new_plugin_for_models_passes_its_checks(command, kind):
+    assert command("plugins", "new", "my-method", "--kind", kind)[0] == 0
+    status, output = command("plugins", "check", "my-method")[:2]
+    assert (status, output.splitlines()[0]) == (0, f"passed  {kind} 'my-method'")

@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 
 import era_lab
+from era_lab.host.registry import registry
 from era_lab.plugin import (
     Function,
     LeastSquares,
+    Recipe,
     compiled,
+    export,
     line_search,
     optimiser,
+    recipe,
     strategy,
     task,
     trust_region,
@@ -227,6 +231,22 @@ def resets_without_showing_its_direction(run, w, options):
 def halts_at_a_bound(run, w, options):
     while run.next_epoch() and not np.any(w == run.task.upper):
         w -= 0.5 * run.error_and_gradient(w)[1]
+
+
+def exported_python(file, rows):
+    return registry().get("export", "python").evaluate(file, rows)
+
+
+@breaks("agrees", export("faulty", evaluate=exported_python), "a model with a logarithmic target")
+def forgotten_logarithm(model, file, options):
+    targets = [target.model_copy(update={"log": False}) for target in model.amounts]
+    plain = model.model_copy(update={"targets": targets or model.targets})
+    return registry().get("export", "python").function(plain, file, options)
+
+
+@breaks("runs", recipe("faulty"), "no activation 'tahn'")
+def misspelt_activation(options):
+    return Recipe(activation="tahn")
 
 
 def test_every_promise_is_broken_by_some_fault():

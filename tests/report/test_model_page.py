@@ -10,13 +10,13 @@ import pytest
 from known_models import quadratic, uniform
 
 import era_lab
-from era_lab.fitting.insight.pictures import Agreement, calibration
+from era_lab.fitting.tables.summarising.pictures import agreement, calibration
 from era_lab.report.models.checks import agreement_chart
 from era_lab.report.models.page import model_page
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 HOSTILE = "<script>&amp;"
-VERSION1 = Path(__file__).parents[1] / "fitting" / "version1"
+VERSION1 = Path(__file__).parents[1] / "models" / "version1"
 
 
 def words(page):
@@ -88,7 +88,7 @@ def test_logarithmic_targets_and_many_inputs_are_drawn():
 def test_binned_errors_lie_where_the_rows_did():
     target = quadratic(uniform("a", 30), lambda a: a).amounts[0]
     target.centre, target.scale = 100, 10
-    chart = agreement_chart(target, Agreement.of(np.array([0.0, 2.0]), np.array([0.0, 1.0])))
+    chart = agreement_chart(target, agreement(np.array([0.0, 2.0]), np.array([0.0, 1.0])))
     for panel, corner in zip(chart.panels, [(120, 110), (110, 10)], strict=True):
         x, y = (np.concatenate([mark[k] for mark in panel.marks[1:]]) for k in (0, 1))
         assert (np.nanmax(x), np.nanmax(y)) == pytest.approx(corner, abs=0.5)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,10 @@ def test_a_component_keeps_its_promises(component, tmp_path):
         if not os.environ.get("ERA_LAB_DATA"):
             pytest.skip("ERA_LAB_DATA does not name a folder of data sets")
         spec["set"] = "cancer1"
+    if component.kind == "export":
+        program = {"c": "cc", "matlab": "octave-cli"}.get(component.name)
+        if component.evaluate is None or (program and not shutil.which(program)):
+            pytest.skip("there is nothing here to run this form with")
     if component.name == "table":
         rows = "".join(f"{x},{x % 3},{np.sin(x)}\n" for x in range(30))
         (tmp_path / "data.csv").write_text("a,b,y\n" + rows)

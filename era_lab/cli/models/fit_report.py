@@ -10,7 +10,8 @@ from rich.text import Text
 from era_lab.charts.description import GREY, GUIDE, Axis, Chart, Ink, Mark, Panel, scatter
 from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console
-from era_lab.fitting.report import Report, printable
+from era_lab.models.report import Report
+from era_lab.text import printable
 
 PLOTTED_TARGETS = 3
 LARGEST_CONFUSION = 20  # classes
@@ -21,7 +22,9 @@ def print_report(report: Report) -> None:
     out = console()
     for notice in report.notices:
         out.print(printable(notice), style="yellow")
-    out.print("\n" * bool(report.notices) + report.description + "\n")
+    if report.notices:
+        out.print()
+    out.print(f"{report.description}\n")
     out.print(_table(report.table(), words=2))
     out.print(f"\n{report.explanation}", style="dim")
     rows = "held-out" if len(report.held_out_rows) else "training"

@@ -8,12 +8,13 @@ from cyclopts import Parameter
 
 from era_lab.cli.output import print_json
 from era_lab.errors import InputError
-from era_lab.fitting.encoding import Category
-from era_lab.fitting.insight.answers import LEVEL, choose
-from era_lab.fitting.insight.points import place_of
-from era_lab.fitting.insight.wording import optimum_lines
-from era_lab.fitting.model import FittedModel, load
-from era_lab.fitting.report import printable
+from era_lab.models.encoding import Category
+from era_lab.models.insight.answers import LEVEL, choose
+from era_lab.models.loading import load
+from era_lab.models.points import place_of
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import optimum_lines
+from era_lab.text import printable
 
 
 def optimise(
@@ -44,7 +45,7 @@ def optimise(
         seed: Decides the search's random choices.
         json: Print one JSON object.
     """
-    if highest + lowest + (hit is not None) != 1:
+    if [highest, lowest, hit is not None].count(True) != 1:
         raise InputError("Give one of --max, --min and --hit VALUE.")
     goal: Literal["max", "min"] | float = hit if hit is not None else "max" if highest else "min"
     if not isinstance(fitted := load(model), FittedModel):

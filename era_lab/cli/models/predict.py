@@ -2,25 +2,29 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from cyclopts import Parameter
 
+from era_lab.cli.declared import with_options
 from era_lab.cli.models.predictions import Added, check_predictions, write_predictions
 from era_lab.cli.output import warn
 from era_lab.data.cells import Cell
+from era_lab.data.sources import ReadOptions
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
-from era_lab.fitting.dynamics.model import DynamicModel
-from era_lab.fitting.model import FittedModel, load
-from era_lab.fitting.report import printable
+from era_lab.models.dynamic.model import DynamicModel
+from era_lab.models.loading import load
+from era_lab.models.table import FittedModel
 from era_lab.native.garbage import without_collecting
+from era_lab.text import printable
 
 SPOKEN_ROWS = 5
 ENDS = ("low", "high")
 
 
+@with_options(ReadOptions)
 @without_collecting()
 def predict(
     model: Path,
@@ -32,11 +36,7 @@ def predict(
     interval: float | None = None,
     known: int | None = None,
     steps: int = 0,
-    skip: int | None = None,
-    header: Annotated[bool | None, Parameter(negative="--no-header")] = None,
-    decimal: Literal[".", ","] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
+    **reading: Any,
 ) -> None:
     """Write a table, with a note on each doubtful row and the prediction last.
 
@@ -49,18 +49,10 @@ def predict(
         known: For a dynamic model, the rows whose outputs it starts from. By default up to 50, or
             all if they end before the rows do.
         steps: For a dynamic model with no inputs, rows to forecast after the last.
-        skip: How many lines lie above the table's first. By default its rows tell.
-        header: Whether the file names its columns. By default its rows tell.
-        decimal: The decimal mark. By default the numbers tell, or else the training data.
-        sheet: The sheet of a workbook, or the variable of a MAT file.
-        encoding: That of a text file, such as shift_jis or cp1251. By default UTF-8, UTF-16 or
-            Windows-1252.
     """
     check_predictions(output, [model, data])
     fitted = load(model)
-    table = fitted.read(
-        data, header=header, skip=skip, decimal=decimal, sheet=sheet, encoding=encoding
-    )
+    table = fitted.read(data, **reading)
     if isinstance(fitted, DynamicModel) and not probabilities and interval is None:
         notes, added = _simulated(fitted, table, known, steps)
     elif isinstance(fitted, FittedModel) and known is None and not steps:

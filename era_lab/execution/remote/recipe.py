@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from era_lab import __version__
 from era_lab.core.arrays import Matrix
 from era_lab.core.components import Component, Kind
 from era_lab.core.engine import Engine, draw_batch
@@ -20,6 +19,7 @@ from era_lab.execution.threads import one_blas_thread
 from era_lab.host.registry import load_file, registry
 from era_lab.native.compilation import jit_enabled
 from era_lab.scenarios.experiment import Experiment, TaskCache, compose
+from era_lab.version import __version__
 
 
 class Code(NamedTuple):

@@ -1,1 +1,1 @@
-"""From logged inputs and outputs to a model that simulates them."""
+"""The search for a model of a log, whose rows follow each other in time."""

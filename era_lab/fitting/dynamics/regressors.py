@@ -10,11 +10,13 @@ from era_lab.network.recurrent.records import Records
 from era_lab.network.recurrent.structure import Structure, Tap, lagged
 from era_lab.network.recurrent.task import spread
 
-MOST_ROWS = 2000
-LONGEST_DELAY = 400
-SCAN_LAGS, WINDOW = 6, 3
-MOST_PRODUCTS, MOST_CHOICES = 12, 1500
-TINY = 1e-9
+MOST_ROWS = 2000  # enough for a guess
+LONGEST_DELAY = 400  # samples
+SCAN_LAGS = 6  # past outputs, beside which an input must explain something
+WINDOW = 3  # lags of an input that are tried together
+MOST_PRODUCTS = 12
+MOST_CHOICES = 1500  # products to choose from: with more, the degree is lowered
+TINY = 1e-9  # a ridge, against signals that coincide
 
 
 def dead_times(records: Records) -> tuple[int, ...]:
@@ -60,7 +62,8 @@ def products(records: Records, taps: tuple[Tap, ...], degree: int) -> tuple[tupl
         shares = np.mean((terms.T @ left) ** 2 / (np.sum(left**2, axis=0) + TINY), axis=1)
         shares = np.where(squares > least, shares / np.maximum(squares, least), 0.0)
         best = int(shares.argmax())
-        if shares[best] * len(rows) <= math.log(len(rows)) * bool(chosen):
+        price = math.log(len(rows)) if chosen else 0.0
+        if shares[best] * len(rows) <= price:
             break
         chosen.append(choices[best])
         unit = terms[:, best] / math.sqrt(squares[best])

@@ -6,27 +6,32 @@ from dataclasses import replace
 import numpy as np
 
 from era_lab.core.arrays import Vector
-from era_lab.fitting.dynamics.candidates import BUDGET_ROWS, EPOCHS, SHORT_HORIZON, Bench, Candidate
-from era_lab.fitting.dynamics.trials import Trial
+from era_lab.fitting.dynamics import tuning
+from era_lab.fitting.dynamics.candidates import Candidate, NarxTraining
+from era_lab.fitting.dynamics.free_runs import FreeRuns
 from era_lab.network.recurrent.records import Records
 from era_lab.network.recurrent.task import LONGEST_HORIZON, persistence
 
-JUDGED_ROWS = 4000
-OVERLAP = 4  # runs that cover each row, so that no one start counts for much
-LEAST_SHARE = 0.03  # of the best's
 
-
-class Judge:
+class Scorer:
     """Scores a model on a range of rows, by long and by short free runs alike."""
 
     def __init__(self, records: Records, rows: tuple[int, int], horizon: int) -> None:
-        horizons = {min(horizon, LONGEST_HORIZON), min(1 + horizon // 8, SHORT_HORIZON)}
-        self.trials = [Trial.of(records, rows, h, JUDGED_ROWS, OVERLAP) for h in sorted(horizons)]
+        horizons = {
+            min(horizon, LONGEST_HORIZON),
+            min(1 + horizon // tuning.SHORT_SHARE, tuning.SHORT_HORIZON),
+        }
+        self.runs_by_horizon = [
+            FreeRuns.of(records, rows, h, tuning.JUDGED_ROWS, tuning.OVERLAP)
+            for h in sorted(horizons)
+        ]
 
     def scored(self, candidate: Candidate) -> Candidate:
-        errors = [trial.error(candidate.simulator, candidate.weights) for trial in self.trials]
-        misses = self.trials[-1].misses(candidate.simulator, candidate.weights)
-        independent = max(len(np.unique(self.trials[-1].rows)) / persistence(misses), 2.0)
+        errors = [
+            runs.error(candidate.simulator, candidate.weights) for runs in self.runs_by_horizon
+        ]
+        misses = self.runs_by_horizon[-1].misses(candidate.simulator, candidate.weights)
+        independent = max(len(np.unique(self.runs_by_horizon[-1].rows)) / persistence(misses), 2.0)
         return replace(
             candidate,
             score=float(np.prod(errors) ** (1 / len(errors))) + 1e-24,
@@ -41,9 +46,9 @@ def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
     """
     ordered = sorted(candidates, key=lambda candidate: candidate.score)
     stable = [candidate for candidate in ordered if candidate.is_stable]
-    kept = stable or [candidate for candidate in ordered if candidate.recipe.is_linear]
+    kept = stable or [candidate for candidate in ordered if candidate.design.is_linear]
     tied = [c for c in kept if c.score <= kept[0].doubt * kept[0].score]
-    kinds = [candidate.recipe.is_plain for candidate in tied]
+    kinds = [candidate.design.is_plain for candidate in tied]
     turns = [kinds[:place].count(kind) for place, kind in enumerate(kinds)]
     return [tied[place] for place in np.argsort(turns, kind="stable")] + kept[len(tied) :]
 
@@ -57,29 +62,40 @@ def shares(candidates: list[Candidate]) -> Vector:
 def mixed(candidates: Iterable[Candidate], most: int) -> list[Candidate]:
     best = ranked(candidates)[:most]
     weights = shares(best)
-    return [c for c, share in zip(best, weights, strict=True) if share >= LEAST_SHARE * weights[0]]
+    return [
+        c
+        for c, share in zip(best, weights, strict=True)
+        if share >= tuning.LEAST_SHARE * weights[0]
+    ]
 
 
-def refitted(best: list[Candidate], bench: Bench, horizon: int) -> list[Candidate]:
+def refitted(best: list[Candidate], training: NarxTraining, horizon: int) -> list[Candidate]:
     """Train as many as the budget allows on all rows, and let their error there count too.
 
     The later rows of a short record may show behaviour that the first lack. A network with plain
     decay then does better to start afresh.
     """
-    best = best[: 2 * bench.options.networks]
-    work = np.cumsum([EPOCHS * bench.epoch_work(c.simulator.structure) for c in best])
-    best = best[: max(np.searchsorted(work, bench.budget / 2), 1)]
+    work = np.cumsum([tuning.EPOCHS * training.epoch_work(c.simulator.structure) for c in best])
+    best = best[: max(np.searchsorted(work, training.budget / 2), 1)]
     starts, plans = [], []
     for candidate in best:
-        last = horizon if bench.records.inputs else candidate.horizon
-        is_fresh = candidate.recipe.is_plain and len(bench.records) <= BUDGET_ROWS
-        starts.append(bench.untrained(candidate.recipe) if is_fresh else bench.adopt(candidate))
-        plans.append(candidate.recipe.horizons(last) if is_fresh else [last])
-    stages = bench.train(starts, plans, EPOCHS, f"refitting {len(best)} on all rows", (0.7, 1.0))
-    judge, kept = Judge(bench.records, (0, len(bench.records.signals)), horizon), []
+        last = horizon if training.records.inputs else candidate.horizon
+        is_fresh = candidate.design.is_plain and len(training.records) <= tuning.BUDGET_ROWS
+        starts.append(
+            training.untrained(candidate.design) if is_fresh else training.adopt(candidate)
+        )
+        plans.append(candidate.design.horizons(last) if is_fresh else [last])
+    stages = training.train(
+        starts,
+        plans,
+        tuning.EPOCHS,
+        f"refitting {len(best)} on all rows",
+        (tuning.SEARCH_PROGRESS, 1.0),
+    )
+    scorer, kept = Scorer(training.records, (0, len(training.records.signals)), horizon), []
     for before, trained in zip(best, stages, strict=True):
-        after = bench.finished(trained[-1]) if trained else before
+        after = training.finished(trained[-1]) if trained else before
         after = after if after.is_stable or not before.is_stable else before
-        score = (before.score * judge.scored(after).score) ** 0.5
+        score = (before.score * scorer.scored(after).score) ** 0.5
         kept.append(replace(after, score=score, doubt=before.doubt))
     return kept

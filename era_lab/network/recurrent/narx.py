@@ -49,7 +49,9 @@ class Narx(SimulationTask):
             counts[1], lagged(counts[1], lags, [delay] * counts[0], lags + 1), hidden
         )
         records = self._records(given, structure)
-        super().__init__(Simulator(structure, records.pace, *guards(records)), records, horizon)
+        super().__init__(
+            Simulator(structure, records.output_scale, *guards(records)), records, horizon
+        )
         self._test = None
         if test is not None:
             other = self._records(_columns(*test), structure)

@@ -8,7 +8,7 @@ import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix
 
-LEAD_IN = 50
+LEAD_IN = 50  # measured samples that a free run starts from, as in the Silverbox benchmark
 
 
 class Pieces(NamedTuple):
@@ -41,11 +41,11 @@ class Records:
         signals = np.column_stack([outputs, inputs])
         for column in signals.T[: outputs.shape[1]]:
             is_gap = np.isnan(column)
-            for first, stop in zip(firsts, stops, strict=True) if is_gap.any() else ():
-                gaps, known = (
-                    np.flatnonzero(is_gap[first:stop]),
-                    np.flatnonzero(~is_gap[first:stop]),
-                )
+            if not is_gap.any():
+                continue
+            for first, stop in zip(firsts, stops, strict=True):
+                gaps = np.flatnonzero(is_gap[first:stop])
+                known = np.flatnonzero(~is_gap[first:stop])
                 part = column[first:stop]
                 part[gaps] = np.interp(gaps, known, part[known]) if len(known) else 0.0
         return cls(np.ascontiguousarray(signals), np.ascontiguousarray(outputs), firsts, stops)
@@ -66,7 +66,7 @@ class Records:
         return spanned(self.firsts, self.stops)
 
     @cached_property
-    def pace(self) -> float:
+    def output_scale(self) -> float:
         """The outputs' mean squared change in a sample: about what a second difference can be."""
         rows = spanned(self.firsts + 1, self.stops)
         change = self.signals[rows, : self.outputs] - self.signals[rows - 1, : self.outputs]

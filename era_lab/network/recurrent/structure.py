@@ -8,8 +8,16 @@ from typing import TypeAlias
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.core.components import Activation
+from era_lab.network.units import unit_called
 
 Tap: TypeAlias = tuple[int, int]  # a signal, with the outputs first, and a lag in samples
+
+ACTIVATIONS = ("tanh", "hyperbola")  # one saturates, and the other can make a corner
+
+
+def declared_units() -> tuple[Activation, ...]:
+    return tuple(map(unit_called, ACTIVATIONS))
 
 
 @dataclass(frozen=True)
@@ -17,7 +25,7 @@ class Structure:
     """y(t) = C terms(x) + V units(W x), where x holds the value of each tap and then 1.
 
     The terms are x itself and then the `products`, each of three places in x. The first half of
-    the units, rounded up, give tanh(z). The rest give sqrt(1 + z^2) - 1, which can make a corner.
+    the units, rounded up, have the first of the `ACTIVATIONS`, and the rest the second.
     """
 
     outputs: int

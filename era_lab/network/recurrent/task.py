@@ -75,7 +75,7 @@ class SimulationTask(Task):
 
     def starts(self, uniform: Matrix) -> Matrix:
         """Begin as the best linear one-step model, with random units that have no effect yet."""
-        structure, pace = self.simulator.structure, self.simulator.pace
+        structure, output_scale = self.simulator.structure, self.simulator.output_scale
         rows = spread(self.pieces.rows(), 4 * LONGEST_HORIZON)
         x, y = structure.regressors(self.records.signals, rows), self.records.signals[rows]
         gram = x.T @ x + RIDGE * len(x) * np.eye(x.shape[1])
@@ -85,7 +85,7 @@ class SimulationTask(Task):
         for w in starts:
             C, W, V = structure.matrices(w)
             C[:], V[:] = 0.0, 0.0
-            C[:, : x.shape[1]] = linear / pace
+            C[:, : x.shape[1]] = linear / output_scale
             W[:, :-1] /= np.sqrt(np.sum(W[:, :-1] @ covariance * W[:, :-1], 1) + RIDGE)[:, None]
             W[:, -1] *= BIAS_SPREAD
         return starts

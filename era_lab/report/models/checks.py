@@ -4,8 +4,8 @@ import numpy as np
 
 from era_lab.analysis.statistics import proportion_interval
 from era_lab.charts.description import COLOURS, GREY, Axis, Chart, Ink, Mark, Panel, pieces
-from era_lab.fitting.encoding import Classes, Number
-from era_lab.fitting.insight.pictures import Agreement, Claim, Density
+from era_lab.models.encoding import Classes, Number
+from era_lab.models.summaries.pictures import Agreement, Claim, Density
 
 IDEAL = Ink(GREY, width=0.8)
 SHADES = (0.35, 0.55, 0.78, 1.0)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from era_lab.charts.description import COLOURS, GREY, Axis, Chart, Ink, Mark, Panel
-from era_lab.fitting.dynamics.model import DynamicModel
-from era_lab.fitting.dynamics.report import Findings
+from era_lab.models.dynamic.model import DynamicModel
+from era_lab.models.dynamic.report import DynamicsReport, RunExcerpt
 from era_lab.report.frame import Document, Section, text_table
 
 MEASURED, SIMULATED, LINEAR = Ink(GREY), Ink(COLOURS[0]), Ink(COLOURS[1], width=0.8)
@@ -27,29 +27,33 @@ def document(model: DynamicModel) -> Document:
         Section("Signals", [text_table(signals, words=2)]),
         Section("Models in the mix", [text_table(members)], is_folded=True),
     ]
-    if findings := model.findings:
-        opening = {"How good": findings.verdict} | opening
+    if model.training:
+        report = model.report
+        assert isinstance(report, DynamicsReport)
+        rows = "held-out" if len(report.held_out_rows) else "training"
+        charts = _charts(report.excerpts() or model.traces, rows)
+        opening = {"How good": report.verdict} | opening
         sections[:0] = [
-            Section("Errors", [text_table(findings.table, words=2), findings.explanation]),
-            Section("Simulated against measured", _charts(findings) or [NO_ROWS]),
-            Section("Notices", findings.notices),
+            Section("Errors", [text_table(report.table(), words=2), report.explanation]),
+            Section("Simulated against measured", charts or [NO_ROWS]),
+            Section("Notices", report.notices),
         ]
     names = ", ".join(target.name for target in model.targets)
     return Document(f"A dynamic model of {names}", opening, sections)
 
 
-def _charts(findings: Findings) -> list[Chart]:
-    if not findings.traces:
+def _charts(traces: list[RunExcerpt], rows: str) -> list[Chart]:
+    if not traces:
         return []
     runs, misses = [], []
-    for trace in findings.traces:
+    for trace in traces:
         measured, x = np.array(trace.measured, float), np.arange(1, len(trace.measured) + 1)
         curves = (trace.linear, LINEAR), (trace.simulated, SIMULATED)
         marks = [Mark(x, measured, MEASURED), *(Mark(x, y, ink) for y, ink in curves)]
         runs.append(Panel(trace.name, Axis("sample"), Axis(), marks))
         marks = [Mark(x, np.array(y) - measured, ink) for y, ink in curves]
         misses.append(Panel(trace.name, Axis("sample"), Axis(), marks))
-    legend, rows = {"model": SIMULATED, "linear baseline": LINEAR}, findings.rows
+    legend = {"model": SIMULATED, "linear baseline": LINEAR}
     return [
         Chart(
             "free-run",

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from era_lab.charts.description import COLOURS
-from era_lab.fitting.encoding import Category, Number
-from era_lab.fitting.insight.answers import answers_at
-from era_lab.fitting.insight.curves import typical_point
-from era_lab.fitting.insight.wording import in_words, setting
-from era_lab.fitting.model import FittedModel
-from era_lab.fitting.report import Report
+from era_lab.models.encoding import Category, Number
+from era_lab.models.insight.answers import answers_at
+from era_lab.models.insight.curves import typical_point
+from era_lab.models.report import Report
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import in_words, setting
 from era_lab.report.frame import Document, Part, Section, text_table
 from era_lab.report.models.checks import agreement_chart, calibration_chart
 from era_lab.report.models.opening import opening

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from era_lab.fitting.insight.wording import in_words, what_matters
-from era_lab.fitting.model import FittedModel
-from era_lab.fitting.report import Report, Score
+from era_lab.models.report import Report, Score
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import in_words, what_matters
 
 MOST_TARGETS = 4
 WEAK, FEW_ROWS = 0.3, 100  # a low R², and a short table

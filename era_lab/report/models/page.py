@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from era_lab.data.writing import writing
-from era_lab.fitting.dynamics.model import DynamicModel
-from era_lab.fitting.model import FittedModel
+from era_lab.models.dynamic.model import DynamicModel
+from era_lab.models.table import FittedModel
 from era_lab.report.file_kind import REPORT
 from era_lab.report.frame import OnChart
 from era_lab.report.models import dynamic, fitted

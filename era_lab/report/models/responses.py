@@ -18,12 +18,12 @@ from era_lab.charts.description import (
 )
 from era_lab.charts.layout import LINE
 from era_lab.core.arrays import Vector
-from era_lab.fitting.encoding import Number
-from era_lab.fitting.insight.answers import LEVEL, describe, responses
-from era_lab.fitting.insight.curves import Curve, options, trace, typical_point
-from era_lab.fitting.insight.points import place_of
-from era_lab.fitting.insight.wording import setting
-from era_lab.fitting.model import FittedModel
+from era_lab.models.encoding import Number
+from era_lab.models.insight.answers import LEVEL, describe, responses
+from era_lab.models.insight.curves import Curve, options, trace, typical_point
+from era_lab.models.points import place_of
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import setting
 
 MOST_BARS, MOST_CATEGORIES = 15, 12
 BAR = Ink(COLOURS[0], "area")

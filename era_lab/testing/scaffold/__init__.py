@@ -6,15 +6,20 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from era_lab import __version__
 from era_lab.core.components import PLURALS, AnyKind
 from era_lab.errors import InputError
 from era_lab.host.hookspecs import API_VERSION
 from era_lab.host.providers import canonical
 from era_lab.host.registry import registry
+from era_lab.version import __version__
 
 NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 MAX_LENGTH = 60
+# The kinds that have no part in a scenario, and the command that tries each.
+TRIED_ON_A_TABLE = {
+    "recipe": "era-lab fit table.csv --recipes linear,$name",
+    "export": "era-lab export model.json --to $name",
+}
 
 
 def create(folder: Path, kind: AnyKind) -> list[Path]:
@@ -25,16 +30,15 @@ def create(folder: Path, kind: AnyKind) -> list[Path]:
     module = f"era_lab_{name.replace('-', '_')}"
     words = dict(package=package, name=name, module=module, kind=kind)
     words |= dict(api=str(API_VERSION), version=__version__)
-    # How its test names it in a run.
-    in_a_run = f'"{kind}": COMPONENTS[0]' if kind in PLURALS else f'"task": "xor:{kind}={name}"'
-    words["parts"] = in_a_run
-    templates = {
-        f"{module}.py": f"{kind}.py",
-        "pyproject.toml": "pyproject.toml",
-        "README.md": "README.md",
-        f"scenarios/{name}.toml": f"{kind}.toml",
-        f"tests/test_{module}.py": "test.py",
-    }
+    templates = {f"{module}.py": f"{kind}.py", "pyproject.toml": "pyproject.toml"}
+    if kind in TRIED_ON_A_TABLE:
+        words["trial"] = Template(TRIED_ON_A_TABLE[kind]).substitute(words)
+        templates |= {"README.md": "README-model.md", f"tests/test_{module}.py": "test-model.py"}
+    else:
+        in_a_run = f'"{kind}": COMPONENTS[0]' if kind in PLURALS else f'"task": "xor:{kind}={name}"'
+        words["parts"] = in_a_run
+        templates |= {"README.md": "README.md", f"scenarios/{name}.toml": f"{kind}.toml"}
+        templates[f"tests/test_{module}.py"] = "test.py"
     try:
         for place, template in templates.items():
             text = (files(__name__) / "templates" / f"{template}.in").read_text(encoding="utf-8")

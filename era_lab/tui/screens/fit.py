@@ -14,11 +14,12 @@ from era_lab.core.options import declared, validate
 from era_lab.data.sources import ReadOptions, as_table
 from era_lab.errors import InputError
 from era_lab.fitting.api import fit_model
-from era_lab.fitting.insight.wording import what_matters
-from era_lab.fitting.model import FittedModel, load
 from era_lab.fitting.options import FitOptions
-from era_lab.fitting.report import Progress
-from era_lab.fitting.table_model import is_model_file
+from era_lab.fitting.trainer import Progress
+from era_lab.models.files import is_model_file
+from era_lab.models.loading import load
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import what_matters
 from era_lab.text import aligned, counted
 from era_lab.tui.model_figures import confusion_matrix, importance_bars, model_figures
 from era_lab.tui.screens.page import BACK, Page

@@ -10,12 +10,12 @@ from textual.content import Content
 from textual.suggester import SuggestFromList
 
 from era_lab.errors import InputError
-from era_lab.fitting.encoding import Category
-from era_lab.fitting.insight.answers import describe
-from era_lab.fitting.insight.optimum import Optimum
-from era_lab.fitting.insight.profile import Profile
-from era_lab.fitting.insight.wording import setting
-from era_lab.fitting.model import FittedModel
+from era_lab.models.encoding import Category
+from era_lab.models.insight.answers import describe
+from era_lab.models.insight.optimum import Optimum
+from era_lab.models.profile import Profile
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import setting
 from era_lab.text import plain
 from era_lab.tui.model_figures import curve_figures
 from era_lab.tui.screens.page import BACK, Page

@@ -4,6 +4,7 @@ from era_lab_example.barzilai_borwein import barzilai_borwein
 from era_lab_example.franke import franke
 from era_lab_example.goldstein import goldstein
 from era_lab_example.logistic_growth import logistic_growth
+from era_lab_example.npz import npz
 from era_lab_example.particle_swarm import particle_swarm
 from era_lab_example.scipy_methods import scipy_method
 from era_lab_example.snake import snake
@@ -15,6 +16,7 @@ __all__ = [
     "franke",
     "goldstein",
     "logistic_growth",
+    "npz",
     "particle_swarm",
     "scipy_method",
     "snake",

@@ -73,7 +73,8 @@ def test_a_reloaded_model_predicts_the_same_in_a_process_without_numba(tmp_path)
 def test_columns_are_matched_by_name_or_else_by_position(content, predict):
     status, rows, _ = predict(content)
     assert (status, len(rows), rows[0][-2:]) == (0, 2, ["note", "predicted_y"])
-    assert (rows[1][-2], float(rows[1][-1])) == ("", pytest.approx(8500, rel=1e-3))
+    note = "metal = 'TIN' was taken as 'tin'" if "TIN" in content else ""
+    assert (rows[1][-2], float(rows[1][-1])) == (note, pytest.approx(8500, rel=1e-3))
 
 
 def test_every_row_is_answered_and_the_doubtful_ones_are_named(predict):
@@ -145,7 +146,7 @@ def test_a_failed_save_leaves_the_earlier_file(folder, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        (lambda model: model.update(version=3), "version 3"),
+        (lambda model: model.update(version=4), "version 4"),
         (lambda model: model.pop("format"), "not an era-lab model"),
         (lambda model: model["members"][0]["weights"].pop(), "members.0.*needs 16 weights"),
         (lambda model: model["inputs"][1].update(categories=["\ud800", "tin"]), "damaged"),
@@ -194,7 +195,7 @@ def test_an_output_replaces_an_earlier_one(name, folder, tmp_path):
 
 
 def test_an_interrupted_fit_is_saved_beside_a_finished_one(folder, tmp_path, monkeypatch, capsys):
-    def interrupted(X, y, settings, show):
+    def interrupted(X, y, settings, show, _):
         def press(progress):
             if progress.stage.startswith("training"):
                 cancel.set()

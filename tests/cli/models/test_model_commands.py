@@ -14,7 +14,7 @@ from known_models import quadratic, uniform
 import era_lab
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
-VERSION1 = Path(__file__).parents[2] / "fitting" / "version1"
+VERSION1 = Path(__file__).parents[2] / "models" / "version1"
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 import openpyxl
 import pytest
-from fitting.export.models import build, category, number
+from builtin.exports.models import build, category, number
 
 from era_lab.cli.main import execute
 from era_lab.data import workbooks
-from era_lab.fitting.encoding import Classes
+from era_lab.models.encoding import Classes
 
 MARKUP = "<r></is></c><c><f>1+1</f></c></r>"
 MODEL = build(

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import signal
 
-from era_lab.fitting.dynamics.members import Member
-from era_lab.fitting.dynamics.model import DynamicModel
-from era_lab.fitting.encoding import Number
+from era_lab.models.dynamic.members import NarxMember
+from era_lab.models.dynamic.model import DynamicModel
+from era_lab.models.encoding import Number
 from era_lab.network.recurrent.structure import Structure, lagged
 
 QUICK = {"effort": 0.01, "jobs": 1}
@@ -30,7 +30,7 @@ def made(inputs, outputs):
         taps = lagged(outputs, lags, [delay] * inputs, 2)
         size = Structure(outputs, taps, hidden, tuple(products)).size
         members.append(
-            Member(
+            NarxMember(
                 share=share,
                 taps=taps,
                 products=products,

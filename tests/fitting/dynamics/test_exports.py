@@ -55,7 +55,7 @@ def stepped(inputs, outputs, folder, form, file):
     """Write the export and its rows. Return a check of the numbers that a program prints."""
     model, u, start, expected = case(inputs, outputs, is_coded=True)
     measured = np.pad(start, ((0, 28), (0, 0)), constant_values=np.nan)
-    (folder / file).write_bytes(export(model, form, "plant", is_header=True))
+    model.export(folder / file, to=form, name="plant")
     np.savetxt(folder / "rows.txt", np.column_stack([u, measured]))
 
     def check(printed):
@@ -97,5 +97,7 @@ def test_matlab(inputs, outputs, tmp_path):
 
 def test_other_forms_say_that_they_cannot(inputs, outputs):
     for form, more in (("onnx", {}), ("equation", {}), ("xlsx", {}), ("c", {"precision": "float"})):
-        with pytest.raises(era_lab.InputError, match="only to python, c"):
+        with pytest.raises(
+            era_lab.InputError, match=r"only (to c, matlab|in double)"
+        ):
             export(made(inputs, outputs), form, **more)

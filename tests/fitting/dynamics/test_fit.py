@@ -8,10 +8,10 @@ import pytest
 from fitting.dynamics.systems import QUICK, record, rms
 
 import era_lab
-from era_lab.fitting.dynamics.candidates import Bench
-from era_lab.fitting.dynamics.options import DynamicsOptions
-from era_lab.fitting.dynamics.recipes import Recipe
+from era_lab.fitting.dynamics.candidates import NarxTraining
+from era_lab.fitting.dynamics.designs import Design
 from era_lab.fitting.dynamics.search import sampled
+from era_lab.fitting.options import DynamicsOptions
 from era_lab.network.recurrent.records import Records
 
 
@@ -73,10 +73,10 @@ def test_a_cancelled_fit_returns_the_best_so_far():
 @pytest.mark.parametrize(("pole", "is_stable"), [(0.9, True), (1.05, False)])
 def test_a_model_that_diverges_is_marked(pole, is_stable):
     u, y = record(0)
-    bench = Bench(Records.of(u[:, None], y[:, None]), DynamicsOptions(), trainer=None)
-    candidate = bench.untrained(Recipe(1, 1, (0,)))
-    candidate.weights[:] = np.array([pole, 0.1, 0.0]) / candidate.simulator.pace
-    assert bench.finished(candidate).is_stable == is_stable
+    training = NarxTraining(Records.of(u[:, None], y[:, None]), DynamicsOptions(), trainer=None)
+    candidate = training.untrained(Design(1, 1, (0,)))
+    candidate.weights[:] = np.array([pole, 0.1, 0.0]) / candidate.simulator.output_scale
+    assert training.finished(candidate).is_stable == is_stable
 
 
 def test_the_search_sees_only_windows_of_a_long_record():

@@ -7,8 +7,8 @@ import pytest
 from fitting.dynamics.systems import case, made
 
 import era_lab
-from era_lab.fitting.dynamics.members import Mix, blended
-from era_lab.fitting.dynamics.trials import Trial
+from era_lab.fitting.dynamics.free_runs import FreeRuns
+from era_lab.models.dynamic.members import Ensemble, blended
 from era_lab.network.recurrent.kernel import Simulator
 from era_lab.network.recurrent.records import Records
 
@@ -16,15 +16,15 @@ from era_lab.network.recurrent.records import Records
 def test_numpy_simulates_as_the_compiled_kernel_that_chose_the_model():
     model, random = made(2, 2), np.random.default_rng(0)
     u, y = random.normal(size=(2, 2500, 2))  # longer than the window that slides over it
-    trial = Trial.of(Records.of(u, y), (0, 2500), 2500, 2500)
+    runs = FreeRuns.of(Records.of(u, y), (0, 2500), 2500, 2500)
     runs = [
-        trial.run(
+        runs.run(
             Simulator(m.structure, 1.0, *map(np.array, (m.low, m.high, m.gains))),
             np.array(m.weights),
         )
         for m in model.members
     ]
-    mix = Mix(model.members)
+    mix = Ensemble(model.members)
     expected = blended(mix.shares, np.stack(runs, axis=1))
     np.testing.assert_allclose(mix.simulate(u, y[:50])[50:], expected, atol=1e-12)
 

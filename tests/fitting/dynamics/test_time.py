@@ -72,13 +72,15 @@ def test_a_model_file_keeps_no_measured_row(forecaster, tmp_path):
     json.loads((tmp_path / "m.json").read_text(), parse_float=lambda text: numbers.append(text))
     inner = np.sort(SALES.sales)[1:-1]
     assert abs(np.array(numbers, float)[:, None] - inner).min() > 1e-9
-    assert forecaster.findings.traces
+    assert forecaster.report.excerpts()
 
 
 def test_a_file_with_rows_and_no_calendar_opens_whole(forecaster, tmp_path):
-    stored = forecaster.model_dump(exclude={"calendar"}) | {"interval": 2678400}
-    stored["findings"]["traces"] = [trace.model_dump() for trace in forecaster.findings.traces]
+    stored = forecaster.model_dump(exclude={"calendar", "sample_time"})
+    traces = [trace.model_dump() for trace in forecaster.report.excerpts()]
+    stored |= {"version": 2, "interval": 2678400, "findings": {"traces": traces}}
     (tmp_path / "m.json").write_text(json.dumps(stored))
     old = era_lab.load(tmp_path / "m.json")
-    assert old.findings == forecaster.findings
+    assert old.traces == forecaster.report.excerpts()
+    assert str(old.report) == str(forecaster.report)
     np.testing.assert_array_equal(old.predict(SALES, steps=2), forecaster.predict(SALES, steps=2))

@@ -1,0 +1,60 @@
+"""How good predictions are, and how sure that figure is."""
+
+import numpy as np
+
+from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.models.encoding import root_mean_square
+from era_lab.models.report import Metrics
+
+LEAST_PROBABILITY = 1e-15
+RESAMPLES = 400
+
+
+def regression_metrics(actual: Vector, predicted: Vector, weights: Vector | None = None) -> Metrics:
+    """R² is None where the actual values do not vary."""
+    rmse = root_mean_square(predicted - actual, weights)
+    spread = root_mean_square(actual - np.average(actual, weights=weights), weights)
+    r2 = 1.0 - min(rmse / spread, 1e150) ** 2 if np.ptp(actual) > 0.0 and spread else None
+    return {
+        "rmse": rmse,
+        "mae": float(np.average(abs(predicted - actual), weights=weights)),
+        "r2": r2,
+    }
+
+
+def classification_metrics(
+    actual: Indices, probabilities: Matrix, weights: Vector | None = None
+) -> Metrics:
+    """Balanced accuracy and AUC are means over the classes, each against the rest."""
+    weights = np.ones(len(actual)) if weights is None else weights
+    is_right, present = probabilities.argmax(axis=1) == actual, np.unique(actual)
+    recalls = (
+        np.bincount(actual, weights * is_right)[present] / np.bincount(actual, weights)[present]
+    )
+    areas = [_area(probabilities[:, c], actual == c, weights) for c in present if len(present) > 1]
+    return {
+        "accuracy": float(np.average(is_right, weights=weights)),
+        "balanced_accuracy": float(recalls.mean()),
+        "auc": float(np.mean(areas)) if areas else None,
+        "log_loss": float(np.average(log_losses(actual, probabilities), weights=weights)),
+    }
+
+
+def log_losses(actual: Indices, probabilities: Matrix) -> Vector:
+    return -np.log(np.maximum(probabilities[np.arange(len(actual)), actual], LEAST_PROBABILITY))
+
+
+def _area(scores: Vector, is_member: np.ndarray, weights: Vector) -> float:
+    """The chance that a member scores above a row of another class. A tie counts half."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    members, others = (np.bincount(ranks, weights * side) for side in (is_member, ~is_member))
+    return float(members @ (others.cumsum() - others / 2) / (members.sum() * others.sum()))
+
+
+def mean_interval(values: Vector, weights: Vector, groups: Indices) -> tuple[float, float]:
+    """Return a 95% interval for a mean over rows, by resampling whole groups of them."""
+    numbers = np.unique(groups, return_inverse=True)[1] % 2000  # more would only cost time
+    sums, totals = np.bincount(numbers, weights * values), np.bincount(numbers, weights)
+    drawn = np.random.default_rng(0).integers(len(sums), size=(RESAMPLES, len(sums)))
+    low, high = np.quantile(sums[drawn].sum(axis=1) / totals[drawn].sum(axis=1), [0.025, 0.975])
+    return float(low), float(high)

@@ -1,0 +1,172 @@
+"""What a recipe's network sees of the features. It is learnt from a fold's training rows alone."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement, pairwise
+
+import numpy as np
+
+from era_lab.core.arrays import Indices, Matrix, Vector, thinned
+from era_lab.fitting.tables.coarsening import SAME, coarse, coarse_knots, coarse_scale, narrowed
+from era_lab.models.members import Basis
+from era_lab.network.architecture import Architecture
+
+GENTLE = 2.3  # deviations from the mean within which a curve is nearly straight
+WORTH_BENDING = 0.05  # the gain in log-likelihood, for each row, that earns a sharper curve
+MOST_RAMPS = 24  # on one feature
+FEW_LEVELS = 4
+HEAVY_TAIL = 4.0  # deviations
+LEAST_LEAF = 3  # rows on each side of a threshold, and on average under a ramp
+SAMPLE = 2000  # rows that show a feature's distribution
+TREE_SAMPLE = 6000  # rows in which thresholds are sought
+EVENING = 0.5  # the power by which a network's principal components are evened out
+
+
+@dataclass(frozen=True, eq=False)
+class InputMap:
+    """The network's inputs are (basis - centre) @ mixing, where a vector stands for a diagonal."""
+
+    basis: Basis | None
+    centre: Vector
+    mixing: Vector | Matrix
+
+    @property
+    def size(self) -> int:
+        return int(self.mixing.shape[-1])
+
+    def inputs(self, features: Matrix) -> Matrix:
+        terms = (features if self.basis is None else self.basis.expand(features)) - self.centre
+        return terms * self.mixing if self.mixing.ndim == 1 else terms @ self.mixing
+
+    def absorb(self, shape: Architecture, w: Vector) -> tuple[Architecture, Vector]:
+        """Return the same network for the basis itself."""
+        layers = (self.centre.size, *shape.layers[1:])
+        whole = Architecture(layers, shape.activation, shape.output, shape.direct)
+        absorbed = np.zeros(whole.size)
+        old, new = shape.matrices(w), whole.matrices(absorbed)
+        for layer, (matrix, before) in enumerate(zip(new, old, strict=True)):
+            matrix[:-1] = self._unmixed(before[:-1]) if layer == 0 else before[:-1]
+            matrix[-1] = before[-1]
+        new[0][-1] -= self.centre @ new[0][:-1]
+        if shape.direct:
+            direct = whole.direct_matrix(absorbed)[:] = self._unmixed(shape.direct_matrix(w))
+            new[-1][-1] -= self.centre @ direct
+        return whole, absorbed
+
+    def _unmixed(self, weights: Matrix) -> Matrix:
+        return self.mixing[:, None] * weights if self.mixing.ndim == 1 else self.mixing @ weights
+
+
+def view_of(kind: str, features: Matrix, targets: Matrix, relevance: Vector, most: int) -> InputMap:
+    """Return a view of at most so many inputs. Features of no relevance are left out."""
+    x = thinned(features, SAMPLE)
+    ranked = np.argsort(-relevance, kind="stable")[: max(np.count_nonzero(relevance), 1)]
+    if kind == "ramps":
+        return _ramps(x, np.sort(ranked[:most]), relevance, most)
+    if kind == "cuts":
+        return _cuts(features, targets, np.sort(ranked[: most // 2]), most)
+    if kind == "products":
+        chosen = np.sort(ranked[:most])
+        paired = np.searchsorted(chosen, np.sort(ranked[: int((2 * most) ** 0.5)]))
+        pairs = combinations_with_replacement(paired.tolist(), 2)
+        # The square of an indicator is the indicator.
+        products = [(i, j) for i, j in pairs if i != j or len(np.unique(x[:, chosen[i]])) > 2]
+        # The square of a heavy-tailed feature would be wild in its next extreme row.
+        is_heavy = abs(x - x.mean(axis=0)).max(axis=0) > HEAVY_TAIL * x.std(axis=0)
+        curves = [(i, *(_normalising(x[:, i]) if is_heavy[i] else (0, 0))) for i in chosen]
+        return _standardised(Basis(curves=curves, products=products), x)
+    # These two keep every feature, and take its principal components if there are too many.
+    chosen = np.sort(ranked[: most if kind == "gentle" else None])
+    bend = {"plain": lambda _: (0.0, 0.0), "gentle": _gentle, "normalised": _normalising}[kind]
+    basis = Basis(curves=[(i, *bend(x[:, i])) for i in chosen])
+    is_whole = kind == "plain" and chosen.size == x.shape[1]
+    view = _standardised(None if is_whole else basis, x)
+    if view.size <= most:
+        return view
+    return _projected(view, x, most, 0.0 if kind == "plain" else EVENING)
+
+
+def _standardised(basis: Basis | None, x: Matrix) -> InputMap:
+    terms = x if basis is None else basis.expand(x)
+    # An indicator keeps its units, or a rare category would be taken for a large effect.
+    is_indicator = ((terms == terms.min(axis=0)) | (terms == terms.max(axis=0))).all(axis=0)
+    scales = np.where(is_indicator, np.ptp(terms, axis=0) / 2, terms.std(axis=0))
+    return InputMap(basis, terms.mean(axis=0), 1.0 / np.where(scales > 1e-12, scales, 1.0))
+
+
+def _projected(view: InputMap, x: Matrix, most: int, evening: float) -> InputMap:
+    """Keep the largest principal components, with their sizes evened out by the given power."""
+    _, sizes, directions = np.linalg.svd(view.inputs(x), full_matrices=False)
+    kept = slice(max(min(most, np.count_nonzero(sizes > 1e-9 * sizes[0])), 1))
+    sizes = np.maximum(sizes[kept], 1e-300) / np.sqrt(len(x))
+    gains = sizes**-evening / np.sqrt(np.mean(sizes ** (2 - 2 * evening)) + 1e-300)
+    return InputMap(view.basis, view.centre, view.mixing[:, None] * directions[kept].T * gains)
+
+
+def _gentle(x: Vector) -> tuple[float, float]:
+    deviation = x.std() if x.std() > SAME else 1.0
+    return float(coarse(x.mean(), deviation)), coarse_scale(GENTLE * deviation)
+
+
+def _normalising(x: Vector) -> tuple[float, float]:
+    """Return the curve that makes x most nearly normal: from almost straight to a logarithm."""
+    if len(np.unique(x)) <= FEW_LEVELS or x.std() <= SAME:
+        return _gentle(x)
+    deviation, middle, low = x.std(), np.median(x), x.min()
+    gap = np.quantile(x[x > low], 0.05) - low  # to the lowest values, which must not stand alone
+    centres = np.array([middle] * 3 + [low] * 4)
+    scales = np.append(
+        deviation * np.array([4, 1, 1 / 4]), np.maximum(deviation / 8.0 ** np.arange(4), gap)
+    )
+    u = (x[:, None] - centres) / scales
+    likelihood = -np.log(np.arcsinh(u).std(axis=0) * scales) - 0.5 * np.log1p(u * u).mean(axis=0)
+    likelihood[0] += WORTH_BENDING
+    centre, scale = centres[likelihood.argmax()], scales[likelihood.argmax()]
+    return float(coarse(centre, min(scale, deviation))), coarse_scale(scale)
+
+
+def _ramps(x: Matrix, chosen: Indices, relevance: Vector, most: int) -> InputMap:
+    """Cut each feature near its quantiles. Those that matter more are cut more finely."""
+    claims = np.sqrt(relevance[chosen] + 1e-300)
+    finest = np.clip(len(x) // LEAST_LEAF, 1, MOST_RAMPS)
+    counts = np.clip(np.round(most * claims / claims.sum()), 1, finest).astype(int)
+    ramps = []
+    for feature, count in zip(chosen.tolist(), counts.tolist(), strict=True):
+        knots = np.unique(x[:, feature])
+        if len(knots) > count + 1:
+            shares = np.linspace(0, 1, count + 1)
+            knots = np.unique(np.quantile(x[:, feature], shares, method="nearest"))
+        ramps += [(feature, low, high) for low, high in pairwise(coarse_knots(knots))]
+    basis = Basis(ramps=ramps or [(int(chosen[0]), 0.0, 1.0)])
+    siblings = np.bincount(basis.features)[basis.features]
+    return InputMap(basis, basis.expand(x).mean(axis=0), 2.0 / siblings**0.25)
+
+
+def _cuts(x: Matrix, targets: Matrix, chosen: Indices, most: int) -> InputMap:
+    """Add to the gentle curves a steep ramp at each of the thresholds that a small tree finds."""
+
+    def best_cut(rows: Indices) -> tuple[float, int, float, float, Indices]:
+        order = x[rows][:, chosen].argsort(axis=0, kind="stable")
+        values = np.take_along_axis(x[rows][:, chosen], order, axis=0)
+        below = np.arange(1.0, len(rows))[:, None]
+        sums = (targets[rows] - targets[rows].mean(axis=0))[order].cumsum(axis=0)[:-1]
+        gains = np.square(sums).sum(axis=2) * len(rows) / (below * below[::-1])
+        is_gap = np.diff(values, axis=0) > SAME
+        gains = np.where(is_gap & (np.minimum(below, below[::-1]) >= LEAST_LEAF), gains, 0.0)
+        place, column = np.unravel_index(gains.argmax(), gains.shape)
+        low, high = values[place : place + 2, column].tolist()
+        return float(gains[place, column]), int(chosen[column]), low, high, rows
+
+    leaves = [best_cut(thinned(np.arange(len(x)), TREE_SAMPLE))]
+    ramps: list[tuple[int, float, float]] = []
+    while leaves and len(ramps) < min(most - len(chosen), MOST_RAMPS):
+        leaves.sort(key=lambda leaf: leaf[0])
+        gain, feature, low, high, rows = leaves.pop()
+        if gain <= 1e-9:
+            break
+        ramps.append((feature, *narrowed(low, high)))
+        is_low = x[rows, feature] <= low
+        leaves += [
+            best_cut(rows[side]) for side in (is_low, ~is_low) if side.sum() >= 2 * LEAST_LEAF
+        ]
+    curves = [(i, *_gentle(x[:, i])) for i in chosen]
+    return _standardised(Basis(curves=curves, ramps=list(dict.fromkeys(ramps))), x)

@@ -1,0 +1,355 @@
+"""Races the recipes on folds of the rows, spends what is left on the leaders, and mixes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+import numpy as np
+
+from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.fitting.tables.search import mixing, recipes, tuning
+from era_lab.fitting.tables.search.losses import row_losses
+from era_lab.fitting.tables.search.mixing import Mix, apportion
+from era_lab.fitting.tables.search.relevance import correlations, effects
+from era_lab.fitting.tables.search.training import NetworkPlanner, PlannedNetwork
+from era_lab.fitting.tables.validation.folds import Fold
+from era_lab.host.model_kinds import Recipe
+
+
+@dataclass(eq=False)
+class Entrant:
+    """One recipe at one size, with a network for each of the first few folds."""
+
+    recipe: Recipe
+    weights: float
+    length: float = 1.0  # times the usual epochs
+    is_second_order: bool | None = None  # by default, its size decides
+    nets: list[PlannedNetwork] = field(default_factory=list)
+    outputs: list[Matrix] = field(default_factory=list)  # for the rows that each did not see
+
+
+class Race:
+    def __init__(self, planner: NetworkPlanner, folds: Sequence[Fold], units: int) -> None:
+        """`units` is how many independent things the rows hold: groups, blocks or just rows."""
+        self.planner, self.data, self.options = planner, planner.data, planner.options
+        self.folds, self.units = folds, units
+        self.rows = np.unique(np.concatenate([fold.checking for fold in folds]))
+        effort, rows = self.options.effort, len(self.rows)
+        self._is_related = units < tuning.RELATED * rows
+
+        growth = max(rows / tuning.BUDGET_ROWS, 1.0) ** tuning.BUDGET_GROWTH
+        self._begun = planner.spent
+        self.budget: float = self._begun + effort * tuning.BUDGET * growth
+        self.size = (
+            np.clip(rows, tuning.LEAST_WEIGHTS, tuning.USUAL_WEIGHTS) * effort**tuning.SIZE_GROWTH
+        )
+
+        seen = np.cumsum([len(fold.checking) for fold in folds])
+        self.round = int(np.searchsorted(seen, rows)) + 1  # the folds that cover the rows once
+        enough = int(np.searchsorted(seen, effort * tuning.OPENING_ROWS)) + 1
+        self.opening = min(enough, self.round, tuning.MOST_OPENING_FOLDS)  # folds
+
+        self.entrants: list[Entrant] = []
+        self._scout: Entrant | None = None  # whose networks tell the later ones what matters
+        self._correlations = cache(lambda fold: correlations(self.data, folds[fold].training))
+        self._effects = cache(partial(effects, data=self.data))
+
+    def run(self, *, every_row: bool) -> None:
+        """Test the leaders on `every_row`; or else on one fold, and spend the rest on size."""
+        entrants = self._entrants()
+        polynomials = [entrant for entrant in entrants if self._is_simple(entrant)]
+        networks = [entrant for entrant in entrants if not self._is_simple(entrant)]
+        if not every_row and self.options.hidden is None:
+            for entrant in networks:
+                entrant.length = tuning.SHORT_TRIAL
+        if networks and self.options.hidden is None:
+            self._scout = networks[0]
+
+        # 1. The polynomials and the first network open the race.
+        self.entrants = [*polynomials, *networks[:1]]
+        self._train(self.entrants, self.opening, "trying the first recipes")
+
+        # 2. Unless a polynomial is exact, the other networks follow.
+        is_solved = any(self._loss(one) <= mixing.EXACT for one in polynomials if one.nets)
+        if networks and networks[0].nets and not is_solved:
+            others = self._affordable(networks[0], networks[1:], every_row)
+            self.entrants += others
+            self._train(others, self.opening, f"trying {len(others)} more recipes")
+
+        # 3. The leaders get the rest of the budget.
+        if not self._judged():
+            return
+        if every_row:
+            self._cross_validate()
+        else:
+            self._grow_leaders()
+
+    def _entrants(self) -> list[Entrant]:
+        options = self.options
+        if options.hidden is None:
+            chosen = recipes.racing(options.recipes, self._is_related)
+            return [Entrant(recipe, self.size) for recipe in chosen]
+        first = self._plan(
+            Entrant(recipes.as_asked(options.hidden, True)[0], tuning.MOST_WEIGHTS), 0
+        )
+        asked = recipes.as_asked(options.hidden, self.planner.uses_evidence(first))
+        if options.strategy is not None:  # they differ only in their decay, which it replaces
+            asked = asked[:1]
+        return [Entrant(recipe, tuning.MOST_WEIGHTS) for recipe in asked]
+
+    def _is_simple(self, entrant: Entrant) -> bool:
+        """Such a model wins unless the mix is clearly better."""
+        return entrant.recipe.depth == 0 and not entrant.recipe.is_stiff
+
+    def _affordable(self, first: Entrant, others: list[Entrant], every_row: bool) -> list[Entrant]:
+        """Return as many as the budget allows, if each costs what the first did.
+
+        Stiff recipes cost little, and any that the user named must race.
+        """
+        if self.options.recipes:
+            return others
+        share = (
+            max(self.opening / self.round, tuning.OPENING_SHARE)
+            if every_row
+            else tuning.OPENING_SHARE
+        )
+        count = max(int(share * self._left / self._work([first], self.opening)), 1)
+        stiff = [entrant for entrant in others if entrant.recipe.is_stiff]
+        return stiff + [entrant for entrant in others if entrant not in stiff][:count]
+
+    def _keep_leaders(self) -> None:
+        shares = mixing.best_shares(*self._evidence(self.entrants), self.data.is_classes)
+        pairs = zip(self.entrants, shares, strict=True)
+        self.entrants = [entrant for entrant, share in pairs if share or self._goes_first(entrant)]
+
+    def _goes_first(self, entrant: Entrant) -> bool:
+        return entrant.recipe.is_polynomial or entrant is self._scout
+
+    def _extend(self, folds: int, stage: str) -> None:
+        self._train(
+            [entrant for entrant in self.entrants if self._goes_first(entrant)], folds, stage
+        )
+        self._train(self.entrants, folds, stage)
+
+    def _cross_validate(self) -> None:
+        """Cover the rows once, and then deal them again for as long as the budget lasts."""
+        if self._work(self.entrants, self.round - self.opening) > self._left:
+            self._keep_leaders()
+        self._extend(self.round, "training the leaders on every fold")
+        for folds in range(2 * self.round, len(self.folds) + 1, self.round):
+            if self.planner.trainer.halt:
+                return
+            if self._work(self.entrants, self.round) > self._left:
+                self._keep_leaders()
+            if self._work(self.entrants, self.round) > self._left:
+                return
+            self._extend(folds, "training on further folds")
+
+    def _grow_leaders(self) -> None:
+        """Share the rest of the budget among a few large networks, by the leaders' shares."""
+        shares = mixing.best_shares(*self._evidence(self.entrants), self.data.is_classes)
+        shares[[entrant.recipe.is_polynomial for entrant in self.entrants]] = 0.0
+        if not shares.any():
+            return
+        variance = self.data.targets[self.rows].var(axis=0).mean()
+        is_noisy = (
+            self.data.is_classes or min(map(self._loss, self.entrants)) > tuning.QUIET * variance
+        )
+        self.budget += self._left * (tuning.NOISY_BONUS if is_noisy else tuning.QUIET_BONUS)
+        allowed = self._left / (tuning.FINALISTS * self.opening)
+        grown = [
+            self._grown(self.entrants[i], allowed) for i in apportion(shares, tuning.FINALISTS)
+        ]
+        self.entrants += grown
+        self._train(grown, self.opening, f"training {len(grown)} larger networks")
+        self._judged()
+
+    def _grown(self, entrant: Entrant, allowed: float) -> Entrant:
+        """Return the largest form of an entrant whose network takes no more than so much work."""
+        grown = Entrant(
+            entrant.recipe, entrant.weights, is_second_order=entrant.nets[0].is_second_order
+        )
+        while entrant.recipe.hidden is None and grown.weights < tuning.MOST_WEIGHTS:
+            larger = replace(grown, weights=tuning.GROWTH_STEP * grown.weights)
+            if self._plan(larger, 0).work > allowed:
+                break
+            grown = larger
+        return grown
+
+    # Training.
+
+    @property
+    def _left(self) -> float:
+        return self.budget - tuning.LAST_SHARE * (self.budget - self._begun) - self.planner.spent
+
+    def _work(self, entrants: list[Entrant], folds: int) -> float:
+        return folds * sum(entrant.nets[0].work for entrant in entrants if entrant.nets)
+
+    def _plan(self, entrant: Entrant, fold: int) -> PlannedNetwork:
+        rows, is_asked = self.folds[fold].training, entrant.recipe.hidden is not None
+        if is_asked:
+            relevance = np.ones(self.data.features.shape[1])
+        elif self._scout is None or self._goes_first(entrant) or fold >= len(self._scout.nets):
+            relevance = self._correlations(fold)
+        else:
+            relevance = self._effects(self._scout.nets[fold])
+        most_work = self.budget - self._begun
+        if not is_asked:
+            most_work /= max(2 * self.opening, tuning.LEAST_NETWORKS)
+        if entrant.is_second_order is not None:
+            most_work = np.inf if entrant.is_second_order else 0.0
+        net = self.planner.plan(
+            entrant.recipe, rows, relevance, entrant.weights, most_work / entrant.length
+        )
+        return replace(net, epochs=max(round(entrant.length * net.epochs), 1))
+
+    def _train(self, entrants: list[Entrant], folds: int, stage: str) -> None:
+        """Give each entrant a network for each of the first so many folds."""
+        wanted = [
+            (entrant, fold) for entrant in entrants for fold in range(len(entrant.nets), folds)
+        ]
+        wanted.sort(key=lambda pair: pair[1])  # so that an interruption leaves whole folds
+        nets = [self._plan(*pair) for pair in wanted]
+        done = self.planner.spent - self._begun + np.array([0.0, sum(net.work for net in nets)])
+        first, last = tuning.RACE_PROGRESS * np.minimum(done / (self.budget - self._begun), 1.0)
+        trained = self.planner.train(nets, stage, (first, last))
+        for (entrant, fold), net in zip(wanted, trained, strict=True):
+            if net is not None and len(entrant.nets) == fold:
+                entrant.nets.append(net)
+                entrant.outputs.append(net.outputs(self.data.features[self.folds[fold].checking]))
+
+    # Judging.
+
+    def _judged(self) -> int:
+        """Drop what an interruption left behind, and return the folds that all entrants share."""
+        folds = max((min(len(entrant.nets), self.opening) for entrant in self.entrants), default=0)
+        self.entrants = [entrant for entrant in self.entrants if len(entrant.nets) >= max(folds, 1)]
+        return min((len(entrant.nets) for entrant in self.entrants), default=0)
+
+    def judged_folds(self) -> Sequence[Fold]:
+        return self.folds[: self._judged()]
+
+    def checked(self) -> Indices:
+        return np.concatenate([fold.checking for fold in self.judged_folds()])
+
+    def _evidence(self, entrants: list[Entrant]) -> tuple[Matrix, Matrix, Vector]:
+        """Return the entrants' outputs for the checked rows, and their targets and weights."""
+        rows, data = self.checked(), self.data
+        outputs = np.array([np.vstack(entrant.outputs[: self._judged()]) for entrant in entrants])
+        weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+        return outputs, data.targets[rows], weights
+
+    def _loss(self, entrant: Entrant) -> float:
+        rows = np.concatenate([fold.checking for fold in self.folds[: len(entrant.nets)]])
+        outputs, data = np.vstack(entrant.outputs), self.data
+        return float(row_losses(outputs, data.targets[rows], data.is_classes).mean())
+
+    def _shares(self, outputs: Matrix, targets: Matrix, weights: Vector) -> Vector:
+        # On related rows, even the polynomials overfit, and deserve no favour.
+        simple = 0 if self._is_related else len(list(filter(self._is_simple, self.entrants)))
+        units = max(min(self.units, len(targets)), 2)
+        is_classes, most = self.data.is_classes, self.options.networks
+        shares = mixing.simplest_shares(outputs, targets, weights, is_classes, simple, units)
+        if most == 1 and np.count_nonzero(shares) > 1:
+            shares = -row_losses(outputs, targets, is_classes) @ weights
+            return np.asarray(np.eye(len(shares))[shares.argmax()])
+        shares[np.argsort(-shares, kind="stable")[most or len(shares) :]] = 0.0
+        return np.asarray(shares / shares.sum())
+
+    def out_of_fold(self) -> tuple[Matrix, Matrix]:
+        """Return the mix's outputs for the checked rows, and its networks' scatter.
+
+        Where there are several folds, each is judged by shares that its own rows did not choose.
+        """
+        outputs, targets, weights = self._evidence(self.entrants)
+        rows, folds = self.checked(), self.judged_folds()
+        shares = np.empty(outputs.shape[:2])
+        for fold, end in zip(folds, np.cumsum([len(f.checking) for f in folds]), strict=True):
+            others = np.isin(rows, fold.checking, invert=True) | (len(folds) == 1)
+            chosen = self._shares(outputs[:, others], targets[others], weights[others])
+            shares[:, end - len(fold.checking) : end] = chosen[:, None]
+        if self.data.is_classes:
+            outputs = mixing.sharpened(outputs, self.mix().sharpening)
+        mixed = (shares[..., None] * outputs).sum(axis=0)
+        scatter = np.sqrt((shares[..., None] * (outputs - mixed) ** 2).sum(axis=0))
+        return mixed, scatter
+
+    def on_other_folds(self, folds: Sequence[Fold]) -> tuple[Indices, Matrix] | None:
+        """Train the first leaders afresh on other folds, and return those rows and outputs."""
+        if self.planner.trainer.halt:
+            return None
+        entrants, shares = zip(*self.leaders()[: tuning.RETESTED], strict=True)
+        rival = Race(self.planner, folds, self.units)
+        rival._scout = self._scout and Entrant(self._scout.recipe, self._scout.weights)
+        fresh = [
+            rival._scout if t is self._scout else Entrant(t.recipe, self.size) for t in entrants
+        ]
+        rival.entrants = [entrant for entrant in dict.fromkeys([rival._scout, *fresh]) if entrant]
+        rival._extend(rival.round, "testing on rows that are kept together")
+        if self.planner.trainer.halt:
+            return None
+        outputs = rival._evidence([entrant for entrant in fresh if entrant])[0]
+        return rival.checked(), np.tensordot(np.array(shares) / sum(shares), outputs, 1)
+
+    def leaders(self) -> list[tuple[Entrant, float]]:
+        shares = self._shares(*self._evidence(self.entrants)).tolist()
+        pairs = [pair for pair in zip(self.entrants, shares, strict=True) if pair[1]]
+        return sorted(pairs, key=lambda pair: -pair[1])
+
+    def mix(self) -> Mix:
+        """Return the leaders' networks: as many as the user asked for, if they trained so many."""
+        entrants, shares = zip(*self.leaders(), strict=True)
+        wanted, sharpening = self.options.networks, 1.0
+        counts = [
+            1 if t.recipe.is_polynomial else tuning.MOST_MEMBERS // len(entrants) for t in entrants
+        ]
+        if wanted is not None:
+            extra = apportion(np.array(shares), wanted - len(entrants))
+            counts = (1 + np.bincount(extra, minlength=len(entrants))).tolist()
+        nets, parts = [], []
+        for entrant, share, count in zip(entrants, shares, counts, strict=True):
+            chosen = entrant.nets[:count]
+            if wanted is not None:
+                chosen = sorted(entrant.nets, key=lambda net: self.planner.loss(net, self.rows))[
+                    :count
+                ]
+            nets += chosen
+            parts += [share / len(chosen)] * len(chosen)
+        if self.data.is_classes:
+            outputs, targets, weights = self._evidence(list(entrants))
+            weights = weights * len(np.unique(self.checked())) / len(weights)
+            sharpening = mixing.calibration(outputs, np.array(shares), targets, weights)
+        return Mix(nets, np.array(parts), sharpening)
+
+    def finish(self, mix: Mix, rows: Indices, stage: str) -> Mix:
+        """Let the networks learn from all these rows, and add any that the user still wants."""
+        wanted = self.options.networks or len(mix.nets)
+        added = apportion(mix.shares, wanted - len(mix.nets))
+        kept = [replace(net, rows=rows) for net in mix.nets]
+        fresh = [replace(kept[place], weights=None) for place in added]
+
+        epoch_work = sum(net.work / net.epochs for net in kept + fresh)
+        allowed = (
+            2.0 * tuning.LAST_SHARE * (self.budget - self._begun)
+        )  # they seldom use all their epochs
+        length = np.clip(allowed / epoch_work / tuning.LAST_EPOCHS, tuning.LEAST_LAST_SHARE, 1.0)
+        nets = [_shortened(net, length) for net in kept] + fresh
+
+        trained = self.planner.train(nets, stage, (tuning.RACE_PROGRESS, 1.0))
+        if None in trained or self.planner.trainer.halt:
+            return mix
+        places = [*range(len(kept)), *added]
+        shares = mix.shares[places] / np.bincount(places)[places]
+        return Mix([net for net in trained if net], shares, mix.sharpening)
+
+
+def _shortened(net: PlannedNetwork, length: float) -> PlannedNetwork:
+    """A trained network needs few epochs to take in more rows."""
+    if net.recipe.is_polynomial:
+        return net
+    epochs = (
+        tuning.LAST_EPOCHS
+        if net.is_second_order
+        else tuning.LAST_EPOCHS * tuning.FIRST_ORDER_EPOCHS
+    )
+    return replace(net, epochs=min(round(length * epochs), net.epochs))

@@ -1,0 +1,39 @@
+"""The numbers that shape the race. `benchmarks/fit_quality.py` chose them, by error for CPU time.
+
+Work is counted in about seconds of one core, and never timed, so that a fit repeats exactly.
+"""
+
+# The budget.
+BUDGET = 2.0  # of work at an effort of 1, for a table of up to BUDGET_ROWS
+BUDGET_ROWS = 1000
+BUDGET_GROWTH = 0.7  # the power of the rows by which it grows beyond that
+OPENING_SHARE = 0.4  # of the budget, for trying every recipe
+LAST_SHARE = 0.15  # kept for the last epochs, on all the rows
+
+# The opening round.
+OPENING_ROWS = 400  # held-out rows that judge every recipe, at an effort of 1
+MOST_OPENING_FOLDS = 5
+LEAST_NETWORKS = 6  # no network may take more than its share among so many
+SHORT_TRIAL = 0.5  # of the usual epochs, where the opening only chooses what to grow
+RELATED = 0.5  # with fewer independent units than this share of the rows, they count as related
+
+# The weights of a network: one for each row, within these limits.
+LEAST_WEIGHTS = 100
+USUAL_WEIGHTS = 320
+MOST_WEIGHTS = 1500  # after growing; LM's time grows as the square
+SIZE_GROWTH = 0.25  # the power of the effort by which they grow
+
+# Growing the leaders, where there are too many rows to cross-validate.
+FINALISTS = 3  # networks
+GROWTH_STEP = 1.15  # between the sizes that are considered
+QUIET = 0.03  # of the targets' variance. Size pays where less is unexplained; elsewhere noise rules
+QUIET_BONUS = 0.6  # of what is left of the budget
+NOISY_BONUS = -0.3
+
+# The mix.
+MOST_MEMBERS = 40  # networks, each of which costs time in every prediction
+RETESTED = 2  # leaders that are trained again for a more cautious test
+LAST_EPOCHS = 10  # of LM, on all the rows
+FIRST_ORDER_EPOCHS = 4  # for each of those
+LEAST_LAST_SHARE = 0.3  # of those epochs, however little budget is left
+RACE_PROGRESS = 0.9  # the part of the progress bar that comes before them

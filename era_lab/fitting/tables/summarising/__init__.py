@@ -1,0 +1,1 @@
+"""Learns what a model keeps of its rows, which `models/summaries` describes."""

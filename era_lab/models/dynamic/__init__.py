@@ -1,0 +1,1 @@
+"""Models that simulate a system in time."""

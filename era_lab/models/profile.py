@@ -1,0 +1,87 @@
+"""The state of a profiler: a point that is moved one input at a time."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from era_lab.errors import InputError
+from era_lab.models import points
+from era_lab.models.encoding import Category, Number
+from era_lab.models.insight.answers import LEVEL, answers_at, doubts_at, responses
+from era_lab.models.insight.curves import grid, typical_point
+from era_lab.models.insight.optimum import Optimum
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import estimate
+
+
+class Reading(NamedTuple):
+    value: float
+    estimate: str  # the value and its interval, in words
+    slope: float | None  # by the chosen input, if that is a number
+    doubts: list[str]
+
+
+class Profile:
+    def __init__(self, model: FittedModel) -> None:
+        self.model = model
+        self._importance = cache(model.importance)  # an older file's is measured on each call
+        self.order = [points.place_of(model.inputs, name) for name in model.importance()]
+        self.rank = 0  # of the chosen input, in that order
+        self.responses = len(responses(model))
+        self.response = int(model.classes is not None and self.responses == 2)
+        self.reset()
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each input's share of the effect on the chosen target or class."""
+        return self._importance(responses(self.model)[self.response])
+
+    @property
+    def place(self) -> int:
+        return self.order[self.rank]
+
+    @property
+    def part(self) -> Number | Category:
+        return self.model.inputs[self.place]
+
+    def reset(self) -> None:
+        self.point = typical_point(self.model)
+        self.fixed: set[int] = set()
+
+    def move(self, steps: int) -> None:
+        """Step along the chosen input's curve, as far as its ends."""
+        values, now = grid(self.model, self.place), self.point[self.place]
+        near = 0.3 * np.diff(values).min() if len(values) > 1 else 0.0  # too small a move to see
+        ahead = values[values > now + near] if steps > 0 else values[values < now - near][::-1]
+        if len(ahead):
+            self.point[self.place] = ahead[: abs(steps)][-1]
+
+    def assign(self, values: Mapping[str, Any]) -> None:
+        point = points.with_values(self.model.inputs, self.point, values)
+        if not np.isfinite(answers_at(self.model, point[None]).values).all():
+            raise InputError("The prediction overflows: that value is far too large.")
+        self.point = point
+
+    def read(self) -> Reading:
+        model, k = self.model, self.response
+        answers = answers_at(model, self.point[None])
+        band = None
+        if answers.has_band:
+            low, high = answers.band(LEVEL)
+            band = low.item(0, k), high.item(0, k)
+        slope = None
+        if isinstance(self.part, Number):
+            earlier = sum(isinstance(part, Number) for part in model.inputs[: self.place])
+            slope = answers.gradient().item(0, k, earlier)
+        value = answers.values.item(0, k)
+        return Reading(
+            value, estimate(model, k, value, band, LEVEL), slope, doubts_at(answers, self.point)
+        )
+
+    def search(self, goal: Literal["max", "min"] | float) -> Callable[[], Optimum]:
+        """Return the search from the present state, for another thread to run."""
+        values = list(points.as_dict(self.model.inputs, self.point).items())
+        fixed, target = dict(values[i] for i in self.fixed), responses(self.model)[self.response]
+        return partial(self.model.optimise, goal, fixed=fixed, target=target)

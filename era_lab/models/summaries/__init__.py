@@ -1,0 +1,1 @@
+"""What a model keeps of its training rows: summaries, and never the rows."""

@@ -1,0 +1,90 @@
+"""Where the training rows lie, as a few ellipsoids. Each stands for many rows."""
+
+from typing import Self
+
+import numpy as np
+import pydantic
+
+from era_lab.core.arrays import Matrix, Vector
+from era_lab.models.files import Stored
+
+
+class Ellipsoid(Stored):
+    """A Gaussian. A point's squared distance from it is |whitener (x - centre)|²."""
+
+    share: pydantic.PositiveFloat
+    centre: list[float]
+    whitener: list[float]  # a lower triangle, row by row
+    reach: list[pydantic.PositiveFloat]  # a little beyond its rows, in each whitened coordinate
+
+    @property
+    def matrix(self) -> Matrix:
+        matrix = np.zeros((len(self.centre),) * 2)
+        matrix[np.tri(len(self.centre), dtype=bool)] = self.whitener
+        return matrix
+
+    def whitened(self, x: Matrix) -> Matrix:
+        return np.asarray((x - self.centre) @ self.matrix.T)
+
+    def distances(self, x: Matrix) -> Vector:
+        whitened = self.whitened(x)
+        return np.asarray(np.einsum("ij,ij->i", whitened, whitened))
+
+    def log_densities(self, x: Matrix) -> Vector:
+        size = np.log(self.matrix.diagonal()).sum()
+        return np.asarray(np.log(self.share) + size - 0.5 * self.distances(x))
+
+
+class DataRegion(Stored):
+    """A row is inside if its squared distance from some ellipsoid is within the `limit`."""
+
+    features: list[pydantic.NonNegativeInt] = pydantic.Field(min_length=1)
+    ellipsoids: list[Ellipsoid] = pydantic.Field(min_length=1)
+    limit: pydantic.PositiveFloat
+
+    @pydantic.model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        size = len(self.features)
+        for one in self.ellipsoids:
+            lengths = len(one.centre), len(one.reach), len(one.whitener)
+            if lengths != (size, size, size * (size + 1) // 2):
+                raise ValueError(f"each ellipsoid must have {size} dimensions")
+            if one.matrix.diagonal().min() <= 0:
+                raise ValueError("a whitener's diagonal must be positive")
+        return self
+
+    def remoteness(self, features: Matrix) -> Vector:
+        """Return 0 at a centre, and 1 at the edge."""
+        return nearest_distances(self.ellipsoids, features[:, self.features]) / self.limit
+
+    def strict_remoteness(self, features: Matrix) -> Vector:
+        """A stricter remoteness: it is also above 1 where no row of a cluster went as far."""
+        measures = []
+        for one in self.ellipsoids:
+            whitened = one.whitened(features[:, self.features])
+            furthest = ((whitened / one.reach) ** 2).max(axis=1)
+            measures.append(np.maximum(furthest, (whitened**2).sum(axis=1) / self.limit))
+        return np.asarray(np.min(measures, axis=0))
+
+    def log_densities(self, features: Matrix) -> Matrix:
+        """Return a row for each ellipsoid."""
+        return log_densities_of(self.ellipsoids, features[:, self.features])
+
+    def scatter_into(self, features: Matrix, generator: np.random.Generator) -> None:
+        """Overwrite the region's own columns with random points that lie as the rows did."""
+        shares = np.array([one.share for one in self.ellipsoids])
+        owners = generator.choice(len(shares), len(features), p=shares / shares.sum())
+        for place, one in enumerate(self.ellipsoids):
+            rows = np.flatnonzero(owners == place)
+            normal = generator.normal(size=(len(self.features), len(rows)))
+            features[rows[:, None], self.features] = (
+                np.linalg.solve(one.matrix, normal).T + one.centre
+            )
+
+
+def nearest_distances(ellipsoids: list[Ellipsoid], x: Matrix) -> Vector:
+    return np.asarray(np.min([one.distances(x) for one in ellipsoids], axis=0))
+
+
+def log_densities_of(ellipsoids: list[Ellipsoid], x: Matrix) -> Matrix:
+    return np.array([one.log_densities(x) for one in ellipsoids])

@@ -1,0 +1,31 @@
+"""What the templates of a dynamic model's step function are filled with."""
+
+from typing import Any
+
+from era_lab import __version__
+from era_lab.exporting import (
+    BLEND_ROUNDS,
+    BLEND_STRAY,
+    DynamicModel,
+    describe_range,
+    missing_numbers,
+)
+
+
+def step_values(model: DynamicModel) -> dict[str, Any]:
+    signals, count = [*model.targets, *model.inputs], len(model.members)
+    what = "one NARX model" if count == 1 else f"a mix of {count} NARX models"
+    timing = f", for samples {model.spacing} apart" if model.spacing else ""
+    lines = [f"{part.name}: {describe_range(part)}" for part in signals]
+    return {
+        "origin": f"Written by era-lab {__version__}: {what}{timing}.",
+        "outputs": lines[: len(model.targets)],
+        "inputs": lines[len(model.targets) :],
+        "centres": [part.centre for part in signals],
+        "scales": [part.scale for part in signals],
+        "codes": [missing_numbers(part) for part in signals],
+        "depth": model.memory + 1,
+        "widest": max(len(member.taps) for member in model.members) + 1,
+        "rounds": BLEND_ROUNDS,
+        "stray": BLEND_STRAY,
+    }
