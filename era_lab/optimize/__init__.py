@@ -6,7 +6,7 @@ After each descent, `rounds` gathers the evidence, and descends again from any l
 
 1. The slope shows nothing to gain: a Newton step (`stationarity`) or a Gauss-Newton step
    (`linearised`) would be too short to matter, or its fall too small to show. Parameters that a
-   bound holds take no part. Nor do constant residuals, which would make any fall look small.
+   bound holds take no part. Large residuals that would hide a parameter's own are set aside.
 2. Or else the slopes at points close around it balance: some mean of them is zero, so that every
    direction leads up. This is the evidence at a kink, where no single slope vanishes, and where
    noise blurs the slope (`probes.balance_slopes`).

@@ -19,6 +19,7 @@ from era_lab.optimize.budget import Budget
 from era_lab.optimize.losses import Loss
 from era_lab.optimize.objective import Objective
 from era_lab.optimize.solver import Allowance, Methods, Outcome, Plan, Solver, take_solver
+from era_lab.optimize.thresholds import SETTLED
 
 STRATEGY_SHARE = 0.9  # of each budget; the rest is for local runs from the best point
 SETTLING_DERIVATIVES = 10  # but those keep back no more calls than this many cost
@@ -119,6 +120,11 @@ class Call:
         self.solver.rescale(factors)
         return np.asarray(z / factors)
 
+    def set_aside(self, residuals: Vector | None) -> None:
+        self.objective.set_aside(residuals)
+        if self.differences is not None:
+            self.differences.forget_steps()
+
     def examine(self, z: Vector, *, precisely: bool = True) -> tuple[Any, Matrix]:
         """Return the value and the derivative. Once precise, differences stay so."""
         if self.differences is not None and precisely:
@@ -131,7 +137,8 @@ class Call:
             return np.zeros(z.size, bool)
         room = np.where(gradient > 0, z - self.lower, self.upper - z)
         is_level = (gradient == 0) & ((z <= self.lower) | (z >= self.upper))
-        is_pressed = (room <= DOUBLE * abs(value) / abs(gradient)) & (gradient != 0)
+        unseen = np.minimum(DOUBLE * abs(value / gradient), SETTLED * self.objective.sizes(z))
+        is_pressed = (room <= unseen) & (gradient != 0)
         return np.asarray(is_level | is_pressed)
 
     def inward(self, z: Vector, step: Vector) -> Vector:
@@ -201,7 +208,7 @@ class Call:
             return
         state = OptimizeResult(x=z * objective.units, fun=value)
         if objective.shape:
-            state.update(objective.cost_and_residuals(z))
+            state.update(objective.cost_and_residuals(objective.value(z), objective.plain))
         state.update(nit=epochs, nfev=objective.calls)
         self.callback(intermediate_result=state)
 

@@ -1,7 +1,7 @@
 """What the Jacobian says about a point of a least-squares problem."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from era_lab.optimize.judge import BY_FALL, BY_GRADIENT, BY_STEP, Evidence, Judg
 
 MAX_REFINEMENTS = 20
 DIFFERENCES_ERROR = 30.0  # times the least relative error of a central difference
-DOMINANT = 100.0  # times the others' squares: a constant residual's that is worth setting aside
+DWARFED = 1e3  # times the residuals that a parameter moves: others that hide them from the cost
+LARGE = 30.0  # likewise, each one that is then set aside
 
 
 class Tolerances(Options):
@@ -32,6 +33,8 @@ class Linearised(Point):
     rows: Matrix  # J'
     free: np.ndarray | slice  # the parameters that no bound holds
     step: Vector  # Gauss-Newton's
+    plain: Vector  # the residuals before any loss, and their Jacobian if that was given
+    plain_jacobian: Matrix | None
     svd: Decomposition | None = None  # of the free columns, if there are any and they are finite
     rank: int = 0
     cosine: float = 0.0  # the largest between the residuals and a free column
@@ -68,10 +71,20 @@ class SquaresJudge(Judge[Linearised]):
         return max(least, DIFFERENCES_ERROR * math.pow(self.call.precision, 2 / 3))
 
     def describe(self, z: Vector, value: Any, derivative: Matrix) -> Linearised:
-        call, r, rows = self.call, value, derivative
+        call, objective, r, rows = self.call, self.objective, value, derivative
         cost, gradient = 0.5 * float(r.dot(r)), rows.dot(r)
         free = ~call.held(z, cost, gradient) if call.is_bounded else slice(None)
-        here = Linearised(z, cost, gradient, r, rows, free, np.zeros(z.size))
+        here = Linearised(
+            z,
+            cost,
+            gradient,
+            r,
+            rows,
+            free,
+            np.zeros(z.size),
+            objective.plain,
+            objective.plain_slopes,
+        )
         pull, free_rows = gradient[free], rows[free]
         if not math.isfinite(cost + np.vdot(free_rows, free_rows)):
             here.cosine = here.relative_step = here.fall = math.nan
@@ -86,14 +99,21 @@ class SquaresJudge(Judge[Linearised]):
     def examine(self, z: Vector, has_ended: bool) -> Linearised:
         """After a descent, take the Gauss-Newton steps that the method could not."""
         if not has_ended:
-            return self.describe(z, *self.call.examine(z))
-        here = self.examine(self._with_zeros(z), has_ended=False)
+            return self._linearise(z)
+        here = self._linearise(self._with_zeros(z))
         for _ in range(MAX_REFINEMENTS):
             there = self._beyond_normal_equations(here) or self._beyond_the_cost(here)
             if there is None:
                 break
             here = there
         return here
+
+    def _linearise(self, z: Vector) -> Linearised:
+        if self.objective.loss is None:
+            return self.describe(z, *self.call.examine(z))
+        self.objective.value(z)
+        plain = self.objective.plain  # before differences move on from z
+        return replace(self.describe(z, *self.call.examine(z)), plain=plain)
 
     def _with_zeros(self, z: Vector) -> Vector:
         """A descent only ever nears zero. Make vanished parameters zero, if that is as low."""
@@ -116,7 +136,7 @@ class SquaresJudge(Judge[Linearised]):
             step, fall = _newton_step(here.svd.root(0, rank), here.gradient[here.free])
             z[here.free] += step
             if fall > self._negligible(here) and self.call.height(z) < here.value - fall / 2:
-                return self.examine(self.call.inside(z), has_ended=False)
+                return self._linearise(self.call.inside(z))
         return None
 
     def _beyond_the_cost(self, here: Linearised) -> Linearised | None:
@@ -127,33 +147,29 @@ class SquaresJudge(Judge[Linearised]):
         negligible = self._negligible(here)
         if here.fall > negligible:
             return None
-        there = self.examine(self.call.inside(here.z + here.step), has_ended=False)
+        there = self._linearise(self.call.inside(here.z + here.step))
         return there if there.fall < here.fall and there.value <= here.value + negligible else None
 
     def _negligible(self, here: Linearised) -> float:
         return max(limits.NEGLIGIBLE_FALL * here.value, self.rounding(here))
 
     def restates(self, here: Linearised) -> bool:
-        """Set aside large residuals that no parameter moves, even from afar."""
-        objective, r = self.objective, here.residuals
-        if not self.may_set_aside:
+        """Set aside, once, residuals that dwarf those of a parameter that has yet to move."""
+        if not self.may_set_aside or here.svd is None or here.relative_step <= limits.PRECISION:
             return False
-        sizes = objective.sizes(here.z)
-        is_constant = sizes.dot(abs(here.rows)) < DOUBLE * abs(r)
-        if not is_constant.any():
-            return False
-        is_constant &= r**2 > DOMINANT * np.sum(r[~is_constant] ** 2)
-        if is_constant.all() or not is_constant.any():
+        r, sizes = here.residuals, self.call.sizes(here.z)
+        levels = abs(here.rows[here.free]).dot(abs(r)) / here.svd.lengths
+        is_dwarfed = DWARFED * levels < math.sqrt(2 * here.value)
+        is_dwarfed &= (abs(here.step) > limits.PRECISION * sizes)[here.free]
+        if not is_dwarfed.any():
             return False
         self.may_set_aside = False
+        is_large = abs(r) > LARGE * levels[is_dwarfed].max()
+        self.call.set_aside(np.where(is_large, r, 0.0))
+        # One that only looks constant from close by is to show that it is not.
         way = limits.PROBE_REACH * sizes * np.cos(np.arange(sizes.size))
-        for there in (here.z + way, here.z - way):
-            is_constant &= objective.value(self.call.inside(there)) == r
-        if not is_constant.any():
-            return False
-        objective.set_aside(np.where(is_constant, r, 0.0))
-        if self.call.differences is not None:
-            self.call.differences.forget_steps()
+        self.call.height(here.z + way)
+        self.call.height(here.z - way)
         return True
 
     def passed(self, here: Linearised, has_ended: bool) -> Evidence | None:

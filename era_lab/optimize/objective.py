@@ -43,13 +43,13 @@ class Objective:
 
     differences: Differences | None = None  # of the solver that is now at work
     mask: Mask | None = None
-    constants: Vector | None = None  # residuals that count as zero while they keep these values
-    have_constants_moved = False
+    aside: Vector | None = None  # large residuals, which count only by how much they change
+    has_aside_changed = False
     is_scaled = False
     is_sparse = False  # whether the given Jacobian is
     has_crept = False
     plain: Vector  # the latest residuals and Jacobian, before any loss
-    plain_slopes: Any
+    plain_slopes: Any = None
 
     def __init__(
         self,
@@ -148,13 +148,11 @@ class Objective:
             self.derivatives += 1
         return self._slopes
 
-    def cost_and_residuals(self, z: Vector, counted: Vector | None = None) -> dict[str, Any]:
-        """Return SciPy's `cost` and `fun`. `counted` is `value(z)`, if that is at hand."""
-        if counted is None or self.loss is not None:
-            counted = self.value(z)
-        if self.constants is not None:
-            counted = np.where(counted == 0.0, self.constants, counted)
-        r = (counted if self.loss is None else self.plain).copy()
+    def cost_and_residuals(self, counted: Vector, plain: Vector) -> dict[str, Any]:
+        """Return SciPy's `cost` and `fun`, from `value` and `plain` at one point."""
+        if self.aside is not None:
+            counted = counted + self.aside
+        r = (counted if self.loss is None else plain).copy()
         if self.mask is not None:
             r = np.ma.array(r, mask=self.mask.left_out, copy=True)
         return {"cost": self._height_of(counted), "fun": r}
@@ -162,13 +160,13 @@ class Objective:
     def forget_latest(self) -> None:
         self._value_at = np.full(self.units.size, math.nan).tobytes()
 
-    def set_aside(self, constants: Vector | None) -> None:
-        """Count these residuals as zero from now on, or with None count all again."""
-        self.constants, self._needs_no_care = constants, False
+    def set_aside(self, residuals: Vector | None) -> None:
+        """Subtract these from the residuals from now on, or with None count all in full again."""
+        self.aside, self._needs_no_care = residuals, False
         self.forget_latest()
         height = self._height_of(self._read(self._lowest.answer))
         self._lowest = self._lowest._replace(height=min(math.inf, height))
-        self.have_constants_moved = False
+        self.has_aside_changed = False
 
     def return_to_lowest(self) -> Vector:
         """Make the lowest trial the latest point. It is known only under a limited budget."""
@@ -224,9 +222,9 @@ class Objective:
         self.plain = r
         if self.loss is not None:
             r = self.loss.softened(r)
-        if self.constants is not None:
-            r = np.where(r == self.constants, 0.0, r)
-            self.have_constants_moved |= bool(np.nan_to_num(r[self.constants != 0]).any())
+        if self.aside is not None:
+            r = r - self.aside
+            self.has_aside_changed |= bool(np.nan_to_num(r[self.aside != 0]).any())
         return r
 
     def _dense(self, jacobian: Any) -> Any:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.linalg import norm
 from scipy import optimize
 
 from era_lab.core.arrays import Matrix, Vector
@@ -16,8 +18,10 @@ from era_lab.optimize.hessian import measure_hessian
 from era_lab.optimize.judge import Judge, P
 
 SHORTEST_TRIAL = 2.0**-7  # of the nearest sample's distance
+LONGEST_FALL = 2.0**40  # times the reach
+PATIENCE = 5  # samples in a row that show a trend; twice as many without gain end the search
 JITTER = 0.3  # of that distance; it keeps differences off a kink that the direction runs along
-STRADDLED = 100.0  # times the least of the samples' bends: one that shows a kink
+STRADDLED = 100.0  # times the usual bend of a sample: one that shows a kink
 CANCELLED = 1e-12  # a mean of slopes that is this much shorter than they are is zero
 MAX_PIVOTS = 30  # for each slope, in finding that mean
 
@@ -46,14 +50,19 @@ class Sample(NamedTuple):
 def scan(
     call: Call, z: Vector, value: float, way: Vector, first: float, fall: float, rise: float
 ) -> Scan:
-    """Double t from `first` up to 1, until the function rises. Lesser changes count as none."""
-    t, lowest_at, lowest = first, 0.0, value
-    while t <= 1.0:
+    """Double t from `first` until the function rises. Lesser changes count as none.
+
+    It goes beyond 1 only while a fall shows that is yet too small to count.
+    """
+    t, lowest_at, lowest, last = first, 0.0, value, value
+    is_falling = False
+    while t <= 1.0 or (is_falling and not lowest_at and t <= LONGEST_FALL):
         height = call.height(z + t * way)
         if height > lowest + rise:
             return Scan(lowest_at, lowest, t)
         if height < min(lowest, value - fall):
             lowest_at, lowest = t, height
+        is_falling, last = height < last - rise, height
         t *= 2
     return Scan(lowest_at, lowest, math.inf)
 
@@ -68,9 +77,10 @@ def probe(judge: Judge[P], here: P, more_ways: list[Vector]) -> Finding:
     rise = limits.CLEAR * judge.rounding(here)
     margin = max(rise, limits.NOTABLE_FALL * judge.scale(here))
     # The way off a plateau may be as long as the way onto it.
-    reach = np.maximum(
-        limits.PROBE_REACH * call.sizes(z), abs(call.start / call.objective.units - z)
-    )
+    start = call.start / call.objective.units
+    has_no_size = (start == 0) & (z == 0)
+    sizes = np.where(has_no_size, np.maximum(call.sizes(z), 1.0), call.sizes(z))
+    reach = np.maximum(limits.PROBE_REACH * sizes, abs(start - z))
     if call.is_bounded:  # a bound hides a saddle too, unless the slope presses on it
         is_pressing = abs(here.gradient) * limits.FIRST_PROBE * reach > margin
         is_unseen = np.where(call.held(z, here.value, here.gradient), ~is_pressing, is_unseen)
@@ -85,7 +95,8 @@ def probe(judge: Judge[P], here: P, more_ways: list[Vector]) -> Finding:
         for ray in (call.inside(z + way) - z, call.inside(z - way) - z):
             if not ray.any():
                 continue
-            found = scan(call, z, here.value, ray, limits.FIRST_PROBE, margin, rise)
+            first = limits.FIRST_PROBE_FROM_ZERO if ray[has_no_size].any() else limits.FIRST_PROBE
+            found = scan(call, z, here.value, ray, first, margin, rise)
             if found.lowest_at:
                 return Finding(call.inside(z + found.lowest_at * ray), True, False)
             rises_around &= found.rises_at * limits.PROBE_REACH <= limits.FARTHEST
@@ -131,6 +142,7 @@ def balance_slopes(judge: Judge[P], here: P) -> Finding:
         return Sample(there, _times(metric, gradient), 2 * distance, _bend(call))
 
     samples: list[Sample] = []
+    idle = 0
     mean = _shortest_mean(call, z, metric, [_times(metric, here.gradient)])
     is_precise = judge.rounding(here) <= limits.SUM_ROUNDINGS * DOUBLE * judge.scale(here)
     with _narrow_differences(call, is_precise):
@@ -148,9 +160,14 @@ def balance_slopes(judge: Judge[P], here: P) -> Finding:
             slopes = _sound_slopes(samples, call.precision * judge.magnitude(here))
             if not slopes:
                 break
-            mean = _shortest_mean(call, z, metric, slopes)
-            if np.linalg.norm(mean) <= enough + CANCELLED * np.linalg.norm(slopes):
+            before, mean = norm(mean), _shortest_mean(call, z, metric, slopes)
+            shrinkage = min(abs(value / here.value), 1.0) if here.value else 1.0
+            if norm(mean) <= shrinkage * enough:
                 return Finding(z, value < here.value, True)
+            has_gained = found.lowest_at or norm(mean) < (1 - limits.NOTABLE_FALL) * before
+            idle = 0 if has_gained else idle + 1
+            if idle > 2 * PATIENCE:
+                break
     return Finding(z, value < here.value, False)
 
 
@@ -162,10 +179,14 @@ def _bend(call: Call) -> float:
 
 
 def _sound_slopes(samples: list[Sample], rounding: float) -> list[Vector]:
-    """Differences that straddle a kink mix the slopes of two sides, and belong to neither."""
-    finite = [s for s in samples if np.isfinite(s.slope).all()]
-    usual = max(min((s.bend for s in finite), default=0.0), rounding)
-    return [s.slope for s in finite if s.bend <= STRADDLED * usual]
+    """Differences that straddle a kink mix the slopes of two sides, and belong to neither.
+
+    They are rare. A bend that many samples in a row share is the function's own, as beside a cusp.
+    """
+    runs = sliding_window_view([s.bend for s in samples], min(PATIENCE, len(samples)))
+    usual = runs.min(axis=1).max()
+    limit = STRADDLED * max(usual, rounding)
+    return [s.slope for s in samples if s.bend <= limit and np.isfinite(s.slope).all()]
 
 
 def _times(metric: Matrix, vector: Vector) -> Vector:
@@ -174,19 +195,27 @@ def _times(metric: Matrix, vector: Vector) -> Vector:
 
 def _shortest_mean(call: Call, z: Vector, metric: Matrix, slopes: list[Vector]) -> Vector:
     """Return the shortest weighted mean of the slopes, less whatever bounds at z can take up."""
-    at_lower, at_upper = np.flatnonzero(z <= call.lower), np.flatnonzero(z >= call.upper)
-    normals = [-_times(metric, np.eye(1, z.size, int(i))[0]) for i in at_lower]
-    normals += [_times(metric, np.eye(1, z.size, int(i))[0]) for i in at_upper]
-    columns = np.transpose(slopes + normals)
-    unit = min(np.linalg.norm(slope) for slope in slopes)
-    if not 0.0 < unit < math.inf:
-        return np.zeros(len(columns))
+    rows = np.array(slopes)
+    outward = np.select([z <= call.lower, z >= call.upper], [-1.0, 1.0])
+    is_fixed = call.lower == call.upper
+    if metric.ndim == 1:  # most bounds then take up a whole column, or none of it
+        is_pressing = rows * outward < 0
+        rows[:, is_fixed | is_pressing.all(axis=0)] = 0.0
+        outward[is_pressing.all(axis=0) | ~is_pressing.any(axis=0)] = 0.0
+    lengths = norm(rows, axis=1)
+    if not 0.0 < lengths.min() < math.inf:
+        return np.zeros(len(rows.T))
+    places = np.flatnonzero(np.where(is_fixed, 0.0, outward))
+    normals = [_times(metric, np.where(np.arange(z.size) == i, outward, 0.0)) for i in places]
+    columns = np.transpose([*rows, *normals])
     # A last row asks that the slopes' weights sum to 1. Any other sum only scales the answer.
-    is_slope = np.arange(len(columns.T)) < len(slopes)
-    system = np.vstack([columns / unit, is_slope])
+    is_slope = np.arange(len(columns.T)) < len(rows)
+    system = np.vstack([columns / lengths.min(), is_slope])
     wanted = np.append(np.zeros(len(columns)), 1.0)
     weights = optimize.nnls(system, wanted, maxiter=MAX_PIVOTS * len(is_slope))[0]
-    return np.asarray(columns @ weights / weights[is_slope].sum())
+    weights /= weights[is_slope].sum()
+    mean: Vector = columns @ weights
+    return mean if norm(mean) > CANCELLED * (weights[is_slope] @ lengths) else np.zeros(mean.size)
 
 
 def _downhill(

@@ -40,8 +40,8 @@ class Rounds(Generic[P]):
                 if self.stop in OWN_ENDINGS:
                     z, self.stop = call.descend(z, judge.run_tolerance)
                 next_start = self._weigh(z, is_last=not left)
-                if call.objective.have_constants_moved:
-                    call.objective.set_aside(None)
+                if next_start is None and left and call.objective.has_aside_changed:
+                    call.set_aside(None)
                     next_start = self.here.z
                 if next_start is None:
                     if self.here.z is not z:

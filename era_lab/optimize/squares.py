@@ -107,15 +107,14 @@ def _take_tolerances(more: Arguments) -> Tolerances:
 def _fields(call: Call, fit: Linearised) -> dict[str, Any]:
     """As in SciPy, a robust loss leaves `fun` plain, and makes `jac` fit the cost's curvature."""
     objective, loss = call.objective, call.objective.loss
-    fields = objective.cost_and_residuals(fit.z, fit.residuals)
+    fields = objective.cost_and_residuals(fit.residuals, fit.plain)
     jacobian, gradient = fit.rows.T / objective.units, fit.gradient / objective.units
     if loss is not None:
-        plain = np.ma.filled(fields["fun"], 0.0)
-        if objective.is_differenced:
+        plain = fit.plain
+        if fit.plain_jacobian is None:
             jacobian = np.nan_to_num(jacobian / loss.slopes(plain)[:, None], posinf=0.0, neginf=0.0)
         else:
-            objective.slope(fit.z)
-            jacobian = objective.plain_slopes
+            jacobian = fit.plain_jacobian
         gradient = loss.pulls(plain) @ jacobian
         jacobian = jacobian * loss.curvature_weights(plain)[:, None]
     return fields | dict(

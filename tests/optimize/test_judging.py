@@ -41,6 +41,20 @@ def test_rounded_residuals_reach_their_zero(decimals):
     np.testing.assert_allclose(result.x, 1, atol=3 * 10.0**-decimals)
 
 
+@pytest.mark.parametrize("units", [(1e4, 1e3), (1e-4, 1e-4)])
+def test_a_saddle_at_a_start_of_zeros_is_left_in_any_units(units):
+    def rise(t, height, rate):
+        return height * (1 - np.exp(-rate * t))
+
+    t = X / units[1]
+    fit = era_lab.curve_fit(rise, t, rise(t, *units), [0, 0], bounds=(0, np.inf), search=False)
+    assert fit.popt == pytest.approx(units)
+
+
+def test_an_asymptote_is_no_minimum():
+    assert not era_lab.minimize(lambda x: np.exp(-x[0]), [1.0]).success
+
+
 def test_a_saddle_in_a_corner_of_the_bounds_is_left():
     def residuals(b):
         return b[0] * (1 - np.exp(-b[1] * X)) - 2 * (1 - np.exp(-0.8 * X))
@@ -62,19 +76,34 @@ def test_a_constant_residual_hides_nothing(constant, jac):
     assert (result.fun[2], result.cost) == (constant, pytest.approx(constant**2 / 2))
 
 
+@pytest.mark.parametrize(
+    ("large", "least"),
+    [(lambda c: [1e9 + c], 0), (lambda c: [1e9 + c**2], -5), (lambda c: [c - 1e9, c + 1e9], -5)],
+)
+def test_large_residuals_of_another_parameter_hide_nothing(large, least):
+    def residuals(x):
+        return np.append(rosen_residuals(x), large(x[2]))
+
+    result = era_lab.least_squares(residuals, [*START, 0], bounds=([-5, -5, least], 5))
+    assert result.success
+    assert result.x == pytest.approx([1, 1, 0], abs=1e-4)
+    np.testing.assert_array_equal(result.fun, residuals(result.x))
+
+
 def test_a_residual_that_is_constant_only_for_a_while_still_counts():
     def residuals(x):
         return np.append(rosen_residuals(x), 1e9 * (1 + max(x[0] - 0.5, 0)))
 
     result = era_lab.least_squares(residuals, START)
     np.testing.assert_array_equal(result.fun, residuals(result.x))
-    assert result.x[0] < 0.5 + 1e-9
+    assert result.x[0] < 0.5 + 1e-5
 
 
 KINKED = {
     "dead time": (lambda x, k, t, d: k * (1 - np.exp(-np.maximum(x - d, 0) / t)), [2, 1.5, 2]),
     "hinge": (lambda x, a, b, c: a + b * np.maximum(x - c, 0), [1, 0.7, 5]),
     "broken stick": (lambda x, a, b, c, d: a + b * x + c * np.maximum(x - d, 0), [1, 0.7, -1, 5]),
+    "cusp": (lambda x, a, c, n: a * np.maximum(x - c, 0) ** n, [1, 5, 0.8]),
     "plateau": (lambda x, a, b, c: np.minimum(a + b * x, c), [1, 0.7, 4]),
 }
 

@@ -260,6 +260,13 @@ def test_takes_bounds_by_position_and_a_sparse_jacobian():
     np.testing.assert_allclose(result.jac.toarray(), decay_jacobian(result.x))
 
 
+@pytest.mark.parametrize("budget", [1, 5, 9, 20])
+def test_a_robust_fit_keeps_to_its_budget(budget):
+    result = era_lab.least_squares(decay, np.ones(3), loss="huber", max_evaluations=budget)
+    assert (result.reason, result.nfev <= budget) == ("evaluations", True)
+    np.testing.assert_array_equal(result.fun, decay(result.x))
+
+
 def test_max_nfev_does_not_count_finite_differences():
     assert era_lab.least_squares(decay, np.ones(3), max_nfev=12).success
     result = era_lab.least_squares(decay, np.ones(3), max_nfev=2)

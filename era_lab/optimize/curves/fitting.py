@@ -11,7 +11,7 @@ from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from era_lab.errors import EraLabError, InputError
 from era_lab.optimize.curves.fitter import Fitter
-from era_lab.optimize.curves.observations import Observations, as_inputs
+from era_lab.optimize.curves.observations import Observations, as_inputs, needs_integers
 from era_lab.optimize.curves.parameters import read_parameters
 from era_lab.optimize.curves.result import CurveFit
 from era_lab.optimize.curves.search import best_of_many, has_gone_astray, rescued
@@ -74,10 +74,11 @@ def curve_fit(
     if "args" in more:
         raise InputError("curve_fit takes no args. Bind them to f with functools.partial.")
     parameters = read_parameters(f, p0, bounds, fixed)
+    keeps_series = needs_integers(f, xdata, parameters.start)
     if np.ndim(ydata) == 0:  # as in SciPy, it is then the aim for all of f's values
-        ydata = np.full(np.shape(f(as_inputs(xdata), *parameters.start)), ydata)
+        ydata = np.full(np.shape(f(as_inputs(xdata, keeps_series), *parameters.start)), ydata)
     checks_x = check_finite is not False or bool(nan_policy)
-    data = Observations(xdata, ydata, sigma, nan_policy, checks_x)
+    data = Observations(xdata, ydata, sigma, nan_policy, checks_x, keeps_series)
     if maxfev := more.pop("maxfev", None):  # SciPy counts finite differences only in MINPACK
         is_minpack = method == "lm" or (method is None and not parameters.have_bounds)
         more["max_evaluations" if is_minpack else "max_nfev"] = maxfev

@@ -1,5 +1,6 @@
 """The data of a curve fit: which points count, and how much."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +15,23 @@ from era_lab.errors import InputError
 NAN_POLICIES = (None, "raise", "omit")
 
 
-def as_inputs(x: Any) -> Any:
-    """Return numbers in double precision, as SciPy does. A Series stays one, and keeps integers."""
+def needs_integers(f: Callable[..., Any], x: Any, start: Vector) -> bool:
+    """Tell whether f uses a Series of integers as indices. Elsewhere integers might overflow."""
+    if isinstance(x, np.ndarray) or getattr(getattr(x, "dtype", None), "kind", "f") not in "biu":
+        return False
+    try:
+        with np.errstate(all="ignore"):
+            f(as_inputs(x), *start)
+    except (IndexError, KeyError, TypeError):
+        return True
+    return False
+
+
+def as_inputs(x: Any, keeps_series: bool = False) -> Any:
+    """Return numbers in double precision. A Series stays one, and anything else as it is."""
     if not isinstance(x, list | tuple | np.ndarray):
-        is_real_series = getattr(x, "ndim", None) == 1 and np.asarray(x).dtype.kind in "fO"
-        return x.astype(float) if is_real_series and are_numbers(np.asarray(x)) else x
+        is_converted = not keeps_series and getattr(x, "ndim", None) == 1
+        return x.astype(float) if is_converted and are_numbers(np.asarray(x)) else x
     try:
         return as_numbers(x, np.shape(x), "xdata") if are_numbers(np.asarray(x)) else x
     except ValueError:  # ragged
@@ -29,11 +42,18 @@ class Observations:
     """Masked points are left out, and so are NaNs under the policy "omit"."""
 
     def __init__(
-        self, x: Any, y: ArrayLike, sigma: ArrayLike | None, nan_policy: str | None, checks_x: bool
+        self,
+        x: Any,
+        y: ArrayLike,
+        sigma: ArrayLike | None,
+        nan_policy: str | None,
+        checks_x: bool,
+        keeps_series: bool,
     ) -> None:
         if nan_policy not in NAN_POLICIES:
             raise InputError(f'nan_policy must be None, "raise" or "omit", not {nan_policy!r:.60}.')
-        self.x, self.y = as_inputs(x), as_numbers(y, np.shape(y), "ydata")
+        self.keeps_series = keeps_series
+        self.x, self.y = as_inputs(x, keeps_series), as_numbers(y, np.shape(y), "ydata")
         self.shape: tuple[int, ...] = np.shape(self.y)
         self.kept: np.ndarray | slice = slice(None)
         spread: Any = None if sigma is None else as_numbers(sigma, np.shape(sigma), "sigma")

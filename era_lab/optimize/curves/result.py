@@ -119,7 +119,7 @@ class CurveFit(tuple[Vector, Matrix]):
 
     def predict(self, x: Any) -> Any:
         """Return the fitted curve at x."""
-        return self._f(as_inputs(x), *self.popt)
+        return self._f(as_inputs(x, self._data.keeps_series), *self.popt)
 
     def interval(self, level: float = 0.95) -> tuple[Vector, Vector]:
         """Return the lower and upper ends of each parameter's confidence interval."""
@@ -140,7 +140,7 @@ class CurveFit(tuple[Vector, Matrix]):
         With `prediction`, the band is for a new observation. If the points of the fit had
         different sigmas, it needs the `sigma` of the new ones.
         """
-        x, quantile = as_inputs(x), self._quantile(level)
+        x, quantile = as_inputs(x, self._data.keeps_series), self._quantile(level)
         curve = self._f(x, *self.popt)
         curve = as_numbers(curve, np.shape(curve), "model's values")
         sizes = np.where(self.popt == 0, 1.0, abs(self.popt))

@@ -180,7 +180,7 @@ def test_fits_a_line_on_unix_times(span):
     assert fit.popt[0] == pytest.approx(line.slope, abs=0.02 * line.stderr)
 
 
-def test_takes_objects_and_leaves_a_series_of_integers_alone():
+def test_takes_objects_and_a_series_of_indices():
     pandas = pytest.importorskip("pandas")
     expected = curve_fit(decay, X, Y).popt
     assert curve_fit(decay, X.astype(object), Y.astype(object)).popt == pytest.approx(expected)
@@ -188,6 +188,12 @@ def test_takes_objects_and_leaves_a_series_of_integers_alone():
     assert curve_fit(lambda i, *p: decay(X[i], *p), rows, Y, [1, 1, 1]).popt == pytest.approx(
         expected
     )
+
+
+def test_a_series_of_integers_does_not_overflow():
+    x = pytest.importorskip("pandas").Series(np.arange(30) * 10**9)
+    fit = curve_fit(lambda x, a: a * x**2, x, 2e-20 * x.astype(float) ** 2, [1e-20])
+    assert fit.popt * 1e20 == pytest.approx([2])
 
 
 def test_a_search_passes_over_refused_values_but_hides_no_other_error():
