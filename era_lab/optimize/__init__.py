@@ -9,9 +9,9 @@ After each descent, `rounds` gathers the evidence, and descends again from any l
    bound holds take no part. Large residuals that would hide a parameter's own are set aside.
 2. Or else the slopes at points close around it balance: some mean of them is zero, so that every
    direction leads up. This is the evidence at a kink, where no single slope vanishes, and where
-   noise blurs the slope (`probes.balance_slopes`).
+   noise blurs the slope (`balance`).
 3. Either way, the function's own values show no fall along the directions about which the slope
-   says nothing. Saddles, maxima and plateaus hide there (`probes.probe`).
+   says nothing. Saddles, maxima and plateaus hide there (`probes`).
 
 Finite differences count as a slope only if their steps suit the function's noise, so that is
 measured whenever they are in doubt (`noise`). A point without such evidence is `stalled`. The

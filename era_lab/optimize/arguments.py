@@ -31,7 +31,7 @@ UNSUPPORTED = {
 }
 
 
-class Settings(Options):
+class CallSettings(Options):
     tol: float | None = option(None, "The optimality that counts as stationary.", at_least=0)
     goal: float | None = option(None, "Stop with success once the value is below this.")
     max_epochs: int = option(10_000, "Epochs allowed.", at_least=1)
@@ -41,7 +41,7 @@ class Settings(Options):
     seed: int = option(0, "Decides every random choice.", at_least=0)
 
 
-DEFAULTS = Settings()
+DEFAULTS = CallSettings()
 
 
 def by_name(in_order: tuple[Any, ...], names: tuple[str, ...], named: Arguments) -> Arguments:
@@ -54,7 +54,7 @@ def by_name(in_order: tuple[Any, ...], names: tuple[str, ...], named: Arguments)
     return named | given
 
 
-def read_settings(more: Arguments) -> Settings:
+def read_settings(more: Arguments) -> CallSettings:
     """SciPy passes a custom method everything, with None or () for what the user left out."""
     if not more:
         return DEFAULTS
@@ -63,7 +63,7 @@ def read_settings(more: Arguments) -> Settings:
             raise InputError(f"{name} cannot be honoured: {reason}.")
     given = {name: value for name, value in more.items() if value is not None}
     specific = {own: given.pop(name) for name, own in SCIPY_NAMES.items() if name in given}
-    return validate(Settings, given | specific, "The call")
+    return validate(CallSettings, given | specific, "The call")
 
 
 def read_start(x0: ArrayLike) -> Vector:

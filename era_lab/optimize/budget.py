@@ -4,7 +4,7 @@ import math
 import time
 
 from era_lab.core.running.stops import Stop
-from era_lab.optimize.arguments import Settings
+from era_lab.optimize.arguments import CallSettings
 
 OVERTIME = 0.1  # of max_seconds, in which the last point may still be examined
 
@@ -16,10 +16,10 @@ class OutOfBudget(BaseException):
         self.stop = stop
 
 
-class Budget:
+class CallBudget:
     """A trial is a call that is no part of a finite difference. SciPy's max_nfev counts those."""
 
-    def __init__(self, settings: Settings, reserve: int) -> None:
+    def __init__(self, settings: CallSettings, reserve: int) -> None:
         self.max_calls = settings.max_evaluations or math.inf
         self.max_trials = settings.max_nfev or math.inf
         self.max_seconds = settings.max_seconds or math.inf

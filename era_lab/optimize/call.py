@@ -15,10 +15,10 @@ from era_lab.core.functions.differences import DOUBLE
 from era_lab.core.running.run import Run
 from era_lab.core.running.stops import Stop
 from era_lab.optimize import arguments
-from era_lab.optimize.budget import Budget
-from era_lab.optimize.losses import Loss
-from era_lab.optimize.objective import Objective
-from era_lab.optimize.solver import Allowance, Methods, Outcome, Plan, Solver, take_solver
+from era_lab.optimize.budget import CallBudget
+from era_lab.optimize.losses import RobustLoss
+from era_lab.optimize.objective import CountedObjective
+from era_lab.optimize.solver import Allowance, Ending, EnginePlan, Methods, Solver, take_solver
 from era_lab.optimize.thresholds import SETTLED
 
 STRATEGY_SHARE = 0.9  # of each budget; the rest is for local runs from the best point
@@ -40,7 +40,7 @@ class Call:
         methods: Methods,
         more: arguments.Arguments,
         has_residuals: bool = False,
-        loss: Loss | None = None,
+        loss: RobustLoss | None = None,
     ) -> None:
         start = arguments.read_start(x0)
         function, derivative = arguments.take_functions(function, more, unpacks=has_residuals)
@@ -51,13 +51,13 @@ class Call:
         self.is_bounded = self.bounds is not None
         self.start = start if self.bounds is None else start.clip(*self.bounds)
         settings = self.settings = arguments.read_settings(more)
-        self.budget = Budget(settings, reserve=0 if derivative else 2 * start.size)
-        self.objective = Objective(
+        self.budget = CallBudget(settings, reserve=0 if derivative else 2 * start.size)
+        self.objective = CountedObjective(
             function, derivative, self.start, self.budget, has_residuals, loss
         )
         # The engine's error is a mean over the residuals, where SciPy's cost is a sum.
         terms = math.prod(self.objective.shape)
-        self.plan = Plan(
+        self.plan = EnginePlan(
             methods,
             goal=None if settings.goal is None else settings.goal / terms,
             is_timed=settings.max_seconds is not None,
@@ -155,10 +155,10 @@ class Call:
         """Return the objective's at the nearest point inside, with infinity in place of NaN."""
         return min(math.inf, self.objective.height(self.inside(z)))
 
-    def explore(self, z: Vector, tolerance: float) -> Outcome:
+    def explore(self, z: Vector, tolerance: float) -> Ending:
         """Run the strategy, if there is one."""
         if self.plan.methods.strategy is None:
-            return Outcome(z, Stop.FINISHED)
+            return Ending(z, Stop.FINISHED)
         units, sides = self.objective.units, (self.lower, self.upper)
         solver = take_solver(self.plan, self.objective, sides, self.least_steps)
         solver.low[:], solver.high[:] = box_around(z * units, *np.multiply(sides, units)) / units
@@ -167,20 +167,20 @@ class Call:
         solver.release()
         self.objective.differences = self.differences
         if stop in (Stop.GOAL, Stop.CANCELLED):
-            return Outcome(z, stop)
+            return Ending(z, stop)
         self.strategy_stop = stop
-        return Outcome(z, Stop.FINISHED)
+        return Ending(z, Stop.FINISHED)
 
-    def descend(self, z: Vector, tolerance: float) -> Outcome:
+    def descend(self, z: Vector, tolerance: float) -> Ending:
         """Run the optimiser alone."""
         self.objective.watch_for_creep(self.solver.engine.cancel)
         z, stop = self._run(self.solver, z, tolerance, 1.0)
         if self.objective.has_crept:
             stop = Stop.STALLED
         self.objective.watch_for_creep(None)
-        return Outcome(z, stop)
+        return Ending(z, stop)
 
-    def _run(self, solver: Solver, z: Vector, tolerance: float, share: float) -> Outcome:
+    def _run(self, solver: Solver, z: Vector, tolerance: float, share: float) -> Ending:
         budget, examination = self.budget, self.budget.reserve + SPARE_CALLS
         calls = budget.max_calls - examination
         calls = max(share * calls, calls - SETTLING_DERIVATIVES * examination)

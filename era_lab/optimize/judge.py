@@ -12,7 +12,7 @@ from era_lab.optimize.call import Call
 BY_GRADIENT, BY_FALL, BY_STEP = 1, 2, 3  # the statuses of success in SciPy's `least_squares`
 
 
-class Evidence(NamedTuple):
+class PassedTest(NamedTuple):
     """A test that a point has passed."""
 
     status: int
@@ -52,7 +52,7 @@ class Judge(ABC, Generic[P]):
         """Describe the last point of a descent, which `has_ended` by the method's own rule."""
 
     @abstractmethod
-    def passed(self, here: P, has_ended: bool) -> Evidence | None:
+    def passed(self, here: P, has_ended: bool) -> PassedTest | None:
         """Return the test of the slope that the point passes, if any."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from era_lab.core.options import Options, option
 from era_lab.optimize import thresholds as limits
 from era_lab.optimize.call import Call
 from era_lab.optimize.decomposition import Decomposition, decompose
-from era_lab.optimize.judge import BY_FALL, BY_GRADIENT, BY_STEP, Evidence, Judge, Point
+from era_lab.optimize.judge import BY_FALL, BY_GRADIENT, BY_STEP, Judge, PassedTest, Point
 
 MAX_REFINEMENTS = 20
 DIFFERENCES_ERROR = 30.0  # times the least relative error of a central difference
@@ -21,7 +21,7 @@ DWARFED = 1e3  # times the residuals that a parameter moves: others that hide th
 LARGE = 30.0  # likewise, each one that is then set aside
 
 
-class Tolerances(Options):
+class FitTolerances(Options):
     gtol: float | None = option(limits.TOLERANCE, "The cosine that counts as zero.", at_least=0)
     xtol: float | None = option(limits.PRECISION, "The step that counts as none.", at_least=0)
     ftol: float | None = option(0.0, "The relative fall that counts as none.", at_least=0)
@@ -49,7 +49,7 @@ class Linearised(Point):
 class SquaresJudge(Judge[Linearised]):
     farthest = 1.0  # J'J tells how well the minimum is located, and `curve_fit` reports that
 
-    def __init__(self, call: Call, tolerances: Tolerances, units: Vector | None) -> None:
+    def __init__(self, call: Call, tolerances: FitTolerances, units: Vector | None) -> None:
         super().__init__(call)
         self.tolerances, self.units = tolerances, units
         gtol, xtol, ftol = tolerances.gtol, tolerances.xtol, tolerances.ftol
@@ -118,8 +118,8 @@ class SquaresJudge(Judge[Linearised]):
     def _with_zeros(self, z: Vector) -> Vector:
         """A descent only ever nears zero. Make vanished parameters zero, if that is as low."""
         call = self.call
-        has_vanished = abs(z) < limits.PRECISION * abs(call.start / self.objective.units)
-        if not has_vanished.any():
+        has_vanished = abs(z * self.objective.units) < limits.PRECISION * abs(call.start)
+        if not np.count_nonzero(has_vanished):
             return z
         rounded = call.inside(np.where(has_vanished, 0.0, z))
         return rounded if call.height(z) >= call.height(rounded) else z
@@ -172,21 +172,23 @@ class SquaresJudge(Judge[Linearised]):
         self.call.height(here.z - way)
         return True
 
-    def passed(self, here: Linearised, has_ended: bool) -> Evidence | None:
+    def passed(self, here: Linearised, has_ended: bool) -> PassedTest | None:
         gtol, xtol, ftol = self.tolerances.gtol, self.tolerances.xtol, self.tolerances.ftol
         if gtol is not None and here.cosine <= gtol:
             words = f"the residuals' cosine with each column of the Jacobian is within {gtol:g}"
-            return Evidence(BY_GRADIENT, words)
+            return PassedTest(BY_GRADIENT, words)
         if not has_ended:
             return None
         if xtol is not None and here.relative_step <= xtol:
             words = f"a Gauss-Newton step would change no parameter by {xtol:g} of its size"
-            return Evidence(BY_STEP, words)
+            return PassedTest(BY_STEP, words)
         if ftol and here.fall <= ftol * here.value:
             words = f"a Gauss-Newton step would not lower the cost by {ftol:g} of its size"
-            return Evidence(BY_FALL, words)
+            return PassedTest(BY_FALL, words)
         if not self.is_literal and here.fall <= self.rounding(here):
-            return Evidence(BY_FALL, "rounding hides the fall that a Gauss-Newton step would bring")
+            return PassedTest(
+                BY_FALL, "rounding hides the fall that a Gauss-Newton step would bring"
+            )
         return None
 
     def magnitude(self, here: Linearised) -> float:

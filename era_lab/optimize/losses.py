@@ -33,7 +33,7 @@ def _arctan(z: Vector) -> Any:
 RHOS: dict[str, Rho] = {"soft_l1": _soft_l1, "huber": _huber, "cauchy": _cauchy, "arctan": _arctan}
 
 
-class Loss:
+class RobustLoss:
     """Softens residuals so that their squares sum to the robust cost, for any method to fit."""
 
     def __init__(self, rho: Rho, scale: float) -> None:
@@ -60,11 +60,11 @@ class Loss:
         return np.sqrt(np.maximum(first + 2 * z * second, np.finfo(float).eps))  # type: ignore[no-any-return]
 
 
-def read_loss(loss: str | Rho, scale: float) -> Loss | None:
+def read_loss(loss: str | Rho, scale: float) -> RobustLoss | None:
     if loss == "linear":
         return None
     if not (callable(loss) or (isinstance(loss, str) and loss in RHOS)):
         raise InputError(f"There is no loss {loss!r:.60}. {suggest(str(loss), ['linear', *RHOS])}")
     if not (isinstance(scale, int | float | np.number) and 0 < scale < math.inf):
         raise InputError(f"f_scale must be a number above 0, not {scale!r:.60}.")
-    return Loss(loss if callable(loss) else RHOS[loss], float(scale))
+    return RobustLoss(loss if callable(loss) else RHOS[loss], float(scale))

@@ -28,7 +28,8 @@ def differences_are_in_doubt(call: Call, gradient: Vector) -> bool:
     known = call.differences
     if known is None:
         return False
-    return known.has_widened or not gradient[call.lower < call.upper].all()
+    free = gradient[call.lower < call.upper] if call.is_bounded else gradient
+    return bool(known.has_widened or np.count_nonzero(free) < free.size)
 
 
 def measure_noise(call: Call, z: Vector, magnitude: float) -> bool:

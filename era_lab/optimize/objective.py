@@ -13,8 +13,8 @@ from era_lab.core.arrays import Vector
 from era_lab.core.functions.answers import Mask, as_numbers
 from era_lab.core.functions.differences import Differences
 from era_lab.errors import InputError
-from era_lab.optimize.budget import Budget
-from era_lab.optimize.losses import Loss
+from era_lab.optimize.budget import CallBudget
+from era_lab.optimize.losses import RobustLoss
 from era_lab.optimize.thresholds import CREEP, CREEP_DERIVATIVES, PRECISION
 
 LEAST_SIZE = 1e-2  # of a parameter's size at the start; residuals can afford shorter steps
@@ -35,7 +35,7 @@ class Trial(NamedTuple):
     answer: Any  # as the function gave it
 
 
-class Objective:
+class CountedObjective:
     """`function` gives one number or, with `has_residuals`, a vector. The latest point is free.
 
     Its points are z = x / `units`. Units are powers of two, so that nothing is rounded.
@@ -56,9 +56,9 @@ class Objective:
         function: Callable[..., Any],
         derivative: Callable[..., Any] | bool,
         start: Vector,
-        budget: Budget,
+        budget: CallBudget,
         has_residuals: bool,
-        loss: Loss | None,
+        loss: RobustLoss | None,
     ) -> None:
         is_checked = isinstance(function, Checked)
         if isinstance(function, Checked):

@@ -9,14 +9,15 @@ from scipy.optimize import OptimizeResult
 
 from era_lab.core.arrays import Vector
 from era_lab.core.running.stops import Stop
+from era_lab.optimize.balance import balance_slopes
 from era_lab.optimize.budget import OutOfBudget
-from era_lab.optimize.judge import BY_FALL, Evidence, Judge, P
+from era_lab.optimize.judge import BY_FALL, Judge, P, PassedTest
 from era_lab.optimize.noise import differences_are_in_doubt, measure_noise
-from era_lab.optimize.probes import balance_slopes, principal_axes, probe
+from era_lab.optimize.probes import principal_axes, probe
 from era_lab.optimize.thresholds import MAX_ROUNDS, NOTABLE_FALL
 
 OWN_ENDINGS = (Stop.STATIONARY, Stop.STALLED, Stop.FINISHED)
-BALANCED = Evidence(BY_FALL, "the slopes close around this point balance, so no way leads down")
+BALANCED = PassedTest(BY_FALL, "the slopes close around this point balance, so no way leads down")
 BOTTOMLESS = -1e300  # a function that gets here has no minimum
 NAMED_BOUNDS = 6
 
@@ -25,7 +26,7 @@ class Rounds(Generic[P]):
     """Leaves the last point in `here`, and in `evidence` why it is a minimum, if it is."""
 
     here: P
-    evidence: Evidence | None = None
+    evidence: PassedTest | None = None
     stop: Stop  # how the last descent ended
 
     def __init__(self, judge: Judge[P]) -> None:

@@ -23,7 +23,7 @@ from era_lab.core.running.stops import Stop
 from era_lab.core.task_view import TaskView
 from era_lab.host.specs import Spec, as_table, configure, is_absent
 from era_lab.native.slot import keeping_no_arrays
-from era_lab.optimize.objective import Objective
+from era_lab.optimize.objective import CountedObjective
 from era_lab.scenarios.experiment import compose
 
 MIN_PROGRESS = 1e-14  # a run goes on for as long as the error falls by more than rounding
@@ -66,7 +66,7 @@ def take_methods(
     return Methods(optimiser, step, strategy, usual_optimiser, usual_step)
 
 
-class Plan(NamedTuple):
+class EnginePlan(NamedTuple):
     """What an engine is built from."""
 
     methods: Methods
@@ -75,7 +75,7 @@ class Plan(NamedTuple):
     is_bounded: bool
     is_watched: bool
 
-    def local(self) -> "Plan":
+    def local(self) -> "EnginePlan":
         if self.methods.strategy is None:
             return self
         return self._replace(methods=self.methods._replace(strategy=None))
@@ -96,7 +96,7 @@ class Allowance(NamedTuple):
     seconds: float
 
 
-class Outcome(NamedTuple):
+class Ending(NamedTuple):
     z: Vector
     stop: Stop
 
@@ -104,10 +104,10 @@ class Outcome(NamedTuple):
 class Solver(FunctionTask):
     """A task with its engine. Its objective may be replaced by another of the same shape."""
 
-    objective: Objective
+    objective: CountedObjective
 
     def __init__(
-        self, plan: Plan, objective: Objective, bounds: Sides | None, key: Hashable
+        self, plan: EnginePlan, objective: CountedObjective, bounds: Sides | None, key: Hashable
     ) -> None:
         self.key, self.is_sound = key, True  # whether the engine can run again
         self.size, self.is_differenced = objective.units.size, objective.is_differenced
@@ -177,7 +177,7 @@ class Solver(FunctionTask):
             except Exception as error:
                 raise Escape(error) from None
 
-    def load(self, objective: Objective, bounds: Sides | None, least_steps: Sides) -> None:
+    def load(self, objective: CountedObjective, bounds: Sides | None, least_steps: Sides) -> None:
         self.objective, self.least_sizes[:] = objective, objective.least_sizes
         if bounds is not None:
             self.view.lower[:], self.view.upper[:] = bounds
@@ -211,7 +211,7 @@ class Solver(FunctionTask):
             return known.centre.copy(), known.rows.copy()
         return known.centre[0], known.rows[:, 0].copy()
 
-    def train(self, z: Vector, seed: int, tolerance: float, allowance: Allowance) -> Outcome:
+    def train(self, z: Vector, seed: int, tolerance: float, allowance: Allowance) -> Ending:
         engine, batch, self._epochs_seen = self.engine, self.batch, 0
         engine.allow(*allowance, tolerance)
         batch.weights[0], batch.seeds[0], batch.claimed[0] = z, _run_seed(seed), 0
@@ -220,7 +220,7 @@ class Solver(FunctionTask):
         run, stop = engine.run, Stop(int(batch.outcomes[0, STOP]))
         # The stationary point may only tie with an earlier one, which the run then keeps.
         is_tied = stop == Stop.STATIONARY and run._latest.real_error == run.best_error
-        return Outcome((run._latest.point if is_tied else run.best).copy(), stop)
+        return Ending((run._latest.point if is_tied else run.best).copy(), stop)
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Exception | None:
         """Return the user's exception, to be raised where it gains no context of ours."""
@@ -247,7 +247,7 @@ _idle: dict[Hashable, Solver] = {}
 
 
 def take_solver(
-    plan: Plan, objective: Objective, bounds: Sides | None, least_steps: Sides
+    plan: EnginePlan, objective: CountedObjective, bounds: Sides | None, least_steps: Sides
 ) -> Solver:
     """Return a solver with the objective loaded. `release` it afterwards."""
     key = None

@@ -14,7 +14,7 @@ from era_lab.optimize.arguments import Arguments, by_name, read_positive
 from era_lab.optimize.call import Call
 from era_lab.optimize.decomposition import Decomposition
 from era_lab.optimize.judge import BY_FALL
-from era_lab.optimize.linearised import Linearised, SquaresJudge, Tolerances
+from era_lab.optimize.linearised import FitTolerances, Linearised, SquaresJudge
 from era_lab.optimize.losses import read_loss
 from era_lab.optimize.rounds import Rounds
 from era_lab.optimize.solver import take_methods
@@ -32,7 +32,7 @@ SCIPY_METHODS = (None, "trf", "dogbox", "lm")
 # These tell SciPy how to go about its work, which changes no answer.
 NEEDLESS = ("jac_sparsity", "tr_solver", "tr_options", "workers", "factor", "diag")
 FAILURES = {"epochs": 0, "evaluations": 0, "time": 0, "cancelled": -2}  # any other is -1
-DEFAULT_TOLERANCES = Tolerances()
+DEFAULT_TOLERANCES = FitTolerances()
 
 
 def least_squares(
@@ -92,16 +92,16 @@ def solve(
     return result, fit.svd if is_whole else None
 
 
-def _take_tolerances(more: Arguments) -> Tolerances:
+def _take_tolerances(more: Arguments) -> FitTolerances:
     """`tol` is the cosine's, and turns off the others unless they are given too."""
     given: Arguments = {name: more.pop(name) for name in ("gtol", "xtol", "ftol") if name in more}
     if more.get("tol") is not None:
         given = {"gtol": more["tol"], "xtol": None, "ftol": None} | given
     if not given:
         return DEFAULT_TOLERANCES
-    if list(given.values()) == [None] * len(Tolerances.model_fields):
+    if list(given.values()) == [None] * len(FitTolerances.model_fields):
         raise InputError("With gtol, xtol and ftol all None, no point could count as a minimum.")
-    return validate(Tolerances, given, "The call")
+    return validate(FitTolerances, given, "The call")
 
 
 def _fields(call: Call, fit: Linearised) -> dict[str, Any]:

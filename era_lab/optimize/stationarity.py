@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.linalg import norm
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.functions.differences import DOUBLE, SINGLE
 from era_lab.optimize import thresholds as limits
 from era_lab.optimize.call import Call
-from era_lab.optimize.judge import BY_FALL, BY_GRADIENT, Evidence, Judge, Point
+from era_lab.optimize.judge import BY_FALL, BY_GRADIENT, Judge, PassedTest, Point
 
 ORDINARY = 1e3  # parameters within this factor of 1 start in their own units
+TINY = 1e-6  # a first value and slope below this show a function in small units
 ROUGH = 1e-4  # a forward difference below this may be all error
 CURVATURE_PROBES = 3
 OVERLONG = 1e6  # times the fall so far: a bend that shows such a probe to have been too long
@@ -40,7 +40,7 @@ class ScalarJudge(Judge[Sloped]):
     def begin(self) -> Vector:
         call, z = self.call, self.call.start
         gradient = self.describe(z, *call.examine(z, precisely=False)).free
-        if call.differences is not None and norm(gradient) < ROUGH:
+        if call.differences is not None and _length(gradient) < ROUGH:
             gradient = self.describe(z, *call.examine(z)).free
             call.differences.always_central = False
         sizes = self.objective.sizes(z)
@@ -48,27 +48,32 @@ class ScalarJudge(Judge[Sloped]):
             z = call.rescale(_evident_units(sizes, gradient), z)
         if self.given is None:
             self.tolerance_units = self.objective.units
-            first = norm(gradient * self.objective.units)
+            first = _length(gradient * self.objective.units)
             if 0 < first < 1:  # a function in small units has a small gradient everywhere
                 self.tolerance *= 10.0 ** math.floor(math.log10(first))
-        z = self._in_units_of_a_small_function(z, gradient * self.objective.units)
+        if abs(self.objective.first_value) < TINY:
+            z = self._in_units_of_a_small_function(z, gradient * self.objective.units)
         self.run_tolerance = self._sure_tolerance()
         return z
 
     def _in_units_of_a_small_function(self, z: Vector, gradient: Vector) -> Vector:
         """A descent's first trial is -g, which should be about as long as z."""
-        shortfall = norm(gradient) / norm(self.objective.sizes(z))
-        if 0 < shortfall < ORDINARY**-2 and abs(self.objective.first_value) < ORDINARY**-2:
+        shortfall = _length(gradient) / _length(self.objective.sizes(z))
+        if 0 < shortfall < TINY:
             return self.call.rescale(np.full(z.size, shortfall**-0.5), z)
         return z
 
     def _sure_tolerance(self) -> float:
         """Return the norm of the engine's gradient at which the tolerance is surely met."""
+        if not self.objective.is_scaled:
+            return self.tolerance
         return self.tolerance * float((self.objective.units / self.tolerance_units).min())
 
     def describe(self, z: Vector, value: Any, derivative: Matrix) -> Sloped:
         call = self.call
-        free = np.where(call.held(z, value, derivative), 0.0, derivative)
+        free = derivative
+        if call.is_bounded:
+            free = np.where(call.held(z, value, derivative), 0.0, derivative)
         if call.differences is not None:
             return Sloped(z, value, derivative, free, call.differences.curvatures.copy())
         least = DOUBLE * abs(free) / (limits.SETTLED * self.objective.sizes(z))
@@ -90,29 +95,29 @@ class ScalarJudge(Judge[Sloped]):
             signs = np.random.default_rng(attempt).uniform(-1, 1, z.size)
         return here
 
-    def passed(self, here: Sloped, has_ended: bool) -> Evidence | None:
+    def passed(self, here: Sloped, has_ended: bool) -> PassedTest | None:
         call, slopes = self.call, abs(here.free)
         if call.differences is not None:
             errors = self.rounding(here) / call.differences.steps
             slopes += np.where(call.held(here.z, here.value, here.gradient), 0.0, errors)
-        is_within = norm(slopes * self.tolerance_units / self.objective.units) <= self.tolerance
+        is_within = _length(slopes * self.tolerance_units / self.objective.units) <= self.tolerance
         if self.given is not None:
             words = f"the gradient's norm is within {self.tolerance:g}"
-            return Evidence(BY_GRADIENT, words) if is_within else None
+            return PassedTest(BY_GRADIENT, words) if is_within else None
         # Coarse rounding calls for steps so wide that their own error may cancel a slope.
         if call.precision >= SINGLE or not self._is_settled(here):
             return None
         if is_within:
             words = f"the scaled gradient is within {self.tolerance:g}, and no parameter would move"
-            return Evidence(BY_GRADIENT, words)
+            return PassedTest(BY_GRADIENT, words)
         # On the floor of a narrow valley each axis is settled. So the gradient must be small too,
         # as in Dennis and Schnabel's relative gradient.
         metric, enough = self.metric(here)
-        if has_ended and norm(metric * slopes) <= enough:
-            return Evidence(BY_FALL, "the gradient is too small for any fall along it to matter")
+        if has_ended and _length(metric * slopes) <= enough:
+            return PassedTest(BY_FALL, "the gradient is too small for any fall along it to matter")
         vanished = limits.SUM_ROUNDINGS * call.precision * abs(self.objective.first_value)
         if has_ended and here.z.size > MANY and abs(here.value) <= vanished:
-            return Evidence(BY_FALL, "the function has vanished, and no parameter would move")
+            return PassedTest(BY_FALL, "the function has vanished, and no parameter would move")
         return None
 
     def _is_settled(self, here: Sloped) -> bool:
@@ -157,9 +162,10 @@ class ScalarJudge(Judge[Sloped]):
         are_twins = (start[first] == start[second]) & ~is_unmoved[first]
         are_twins &= z[second] - z[first] <= limits.SETTLED * sizes[first]
         partings = []
-        for pair in np.column_stack([first, second])[are_twins][: limits.MOST_TWINS]:
-            partings.append(np.zeros(z.size))
-            partings[-1][pair] = limits.PROBE_REACH * sizes[pair] * [1, -1]
+        for i, j in zip(first[are_twins][: limits.MOST_TWINS], second[are_twins], strict=False):
+            way = np.zeros(z.size)
+            way[i], way[j] = sizes[i], -sizes[j]
+            partings.append(limits.PROBE_REACH * way)
         is_level = (here.gradient == 0) & (here.curvatures == 0)
         return is_unmoved | is_level, partings
 
@@ -180,9 +186,13 @@ class ScalarJudge(Judge[Sloped]):
         factors = _natural_units(here, max(abs(here.value), self._fall(here)))
         np.fmin(objective.least_sizes, factors, out=objective.least_sizes, where=factors > 0)
         z = self.call.rescale(factors, here.z)
-        slope = float(norm(here.free * objective.units / old))
+        slope = _length(here.free * objective.units / old)
         self.run_tolerance = min(self._sure_tolerance(), FURTHER * slope)
         return z
+
+
+def _length(vector: Vector) -> float:
+    return math.sqrt(vector.dot(vector))
 
 
 def _natural_units(here: Sloped, change: float) -> Vector:

@@ -32,6 +32,7 @@ MOST_SAMPLES = 300
 PROBE_REACH = 0.5
 FIRST_PROBE = 2.0**-9  # of the reach; each later probe goes twice as far
 FIRST_PROBE_FROM_ZERO = 2.0**-36  # a parameter that is still at a start of zero may have any size
+LONGEST_FALL = 2.0**40  # times the reach, for a fall that shows but is yet too small to count
 MOST_AXES = 20  # directions of each kind, since each costs two calls or more
 MOST_TWINS = 3
 RETREATS = (0.5, 0.25, 0.1)  # shares of the way back to the start, after a step onto a plateau

@@ -12,7 +12,7 @@ COLLINEAR = 1e4  # the factor by which the other parameters must inflate a varia
 UNSEEN = 1e3  # a standard error of this many times a parameter's size says nothing
 
 
-class Spread(NamedTuple):
+class CovarianceRoot(NamedTuple):
     """The covariance is `root` root', apart from the directions in which it is infinite."""
 
     root: Matrix
@@ -51,12 +51,14 @@ class Spread(NamedTuple):
         return self.is_infinite | is_weak  # type: ignore[no-any-return]
 
 
-def full_rank_spread(svd: Decomposition) -> Spread:
+def full_rank_spread(svd: Decomposition) -> CovarianceRoot:
     size = svd.lengths.size
-    return Spread(svd.root(0, size).T, np.empty((size, 0)), svd.lengths, np.zeros(size, bool))
+    return CovarianceRoot(
+        svd.root(0, size).T, np.empty((size, 0)), svd.lengths, np.zeros(size, bool)
+    )
 
 
-def spread_of(jacobian: Matrix, is_free: np.ndarray, accuracy: float) -> Spread:
+def spread_of(jacobian: Matrix, is_free: np.ndarray, accuracy: float) -> CovarianceRoot:
     """Invert J'J by the SVD of J with unit columns, whose relative `accuracy` is given."""
     svd = decompose(jacobian.T[is_free])
     rank = svd.rank(accuracy)
@@ -64,4 +66,4 @@ def spread_of(jacobian: Matrix, is_free: np.ndarray, accuracy: float) -> Spread:
     lengths[is_free], axes[is_free] = svd.lengths, svd.axes.T
     root = axes[:, :rank] / svd.values[:rank] / lengths[:, None]
     unseen = axes[:, rank:]
-    return Spread(root, unseen, lengths, np.asarray((abs(unseen) > INVOLVED).any(axis=1)))
+    return CovarianceRoot(root, unseen, lengths, np.asarray((abs(unseen) > INVOLVED).any(axis=1)))

@@ -15,7 +15,7 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.functions.answers import as_numbers
 from era_lab.core.functions.tasks import LeastSquares
 from era_lab.errors import InputError
-from era_lab.optimize.curves.covariance import Spread, full_rank_spread, spread_of
+from era_lab.optimize.curves.covariance import CovarianceRoot, full_rank_spread, spread_of
 from era_lab.optimize.curves.observations import Observations, as_inputs
 from era_lab.optimize.curves.parameters import Parameters, parameter_names
 from era_lab.optimize.decomposition import Decomposition
@@ -41,7 +41,7 @@ class CurveFit(tuple[Vector, Matrix]):
     _f: Callable[..., Any]
     _data: Observations
     _parameters: Parameters
-    _spread: Spread
+    _spread: CovarianceRoot
     _deviation: float  # the factor between sigma and the points' scatter
     _is_absolute: bool
 

@@ -97,7 +97,5 @@ def test_matlab(inputs, outputs, tmp_path):
 
 def test_other_forms_say_that_they_cannot(inputs, outputs):
     for form, more in (("onnx", {}), ("equation", {}), ("xlsx", {}), ("c", {"precision": "float"})):
-        with pytest.raises(
-            era_lab.InputError, match=r"only (to c, matlab|in double)"
-        ):
+        with pytest.raises(era_lab.InputError, match=r"only (to c, matlab|in double)"):
             export(made(inputs, outputs), form, **more)
