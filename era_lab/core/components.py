@@ -199,7 +199,7 @@ def optimiser(
         patience,
         matrices,
         model,
-        frozenset(_words(uses)),
+        frozenset(words(uses)),
         default,
     )
 
