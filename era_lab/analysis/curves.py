@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
-from era_lab.core.batch import Curves
+from era_lab.core.batch import RecordedCurves
 from era_lab.core.running.curve import EFES, GRIDS, POINT, SECONDS, grid_numbers
 
 Measure = Literal["error", "test_error"]
@@ -17,7 +17,7 @@ LEAST_SECONDS = 1e-9
 class Steps:
     """Each run's points followed by its ending, in one table whose columns are `curve.POINT`."""
 
-    def __init__(self, curves: Curves, endings: Matrix) -> None:
+    def __init__(self, curves: RecordedCurves, endings: Matrix) -> None:
         self._indices, self._endings = curves.indices, endings
         self._runs = np.repeat(np.arange(len(endings)), curves.lengths + 1)  # of each row
         self._firsts = curves.firsts + np.arange(len(endings))

@@ -12,7 +12,7 @@ from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.names import setting_names
 from era_lab.analysis.result import Result
 from era_lab.scenarios.experiment import Experiment
-from era_lab.scenarios.races import Race, Standing, Tuning, Winner, fields_of
+from era_lab.scenarios.races import GridRace, Standing, Tuning, Winner, fields_of
 from era_lab.scenarios.scenario import Scenario
 
 # Trains experiments. Each comes with its last round's result, if any, whose runs need no repeating.
@@ -25,11 +25,11 @@ SEED_OFFSET = 1_000_000  # so that a race shares no start with the measurement
 
 def with_winners(scenario: Scenario, train: Train) -> Scenario:
     """Return the scenario with a winner in the place of each race."""
-    if not any(isinstance(experiment, Race) for experiment in scenario.experiments):
+    if not any(isinstance(experiment, GridRace) for experiment in scenario.experiments):
         return scenario
     failures = list(scenario.failures)
     placed = {
-        e: _winner(e, train, failures) if isinstance(e, Race) else replace(e, rivals={})
+        e: _winner(e, train, failures) if isinstance(e, GridRace) else replace(e, rivals={})
         for e in scenario.experiments
     }
     for before, after in placed.items():
@@ -37,7 +37,7 @@ def with_winners(scenario: Scenario, train: Train) -> Scenario:
     return replace(scenario, experiments=list(placed.values()), failures=[*dict.fromkeys(failures)])
 
 
-def _winner(race: Race, train: Train, failures: list[str]) -> Experiment:
+def _winner(race: GridRace, train: Train, failures: list[str]) -> Experiment:
     figure, seed = FIGURES[race.best.by], race.settings.seed + SEED_OFFSET
     latest: dict[Experiment, Result] = {}
 

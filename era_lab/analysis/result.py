@@ -18,7 +18,7 @@ from era_lab.analysis.statistics import (
 )
 from era_lab.analysis.verdicts import Status, Verdict, judge, worst
 from era_lab.core.arrays import Indices, Matrix, Vector
-from era_lab.core.batch import COLUMNS, READINGS, Batch, Curves
+from era_lab.core.batch import COLUMNS, READINGS, Batch, RecordedCurves
 from era_lab.core.running.stops import Stop
 from era_lab.errors import InputError
 from era_lab.execution.job import Job
@@ -71,7 +71,7 @@ class Result:
     weights: Matrix
     ladder_costs: Matrix
     readings: Matrix  # its columns are `batch.READINGS`
-    recorded: Sequence[Curves] = ()  # the curves of these runs, and perhaps of others
+    recorded: Sequence[RecordedCurves] = ()  # the curves of these runs, and perhaps of others
     failure: str | None = None  # why the experiment could not go on
     rivals: Mapping[str, "Result"] = field(default_factory=dict)  # those its expectations name
     known_measures: dict[str, Vector] | None = None  # from a store, which has no task to ask

@@ -19,7 +19,7 @@ WORDS = {"pass": "pass", "inconclusive": "inconclusive", "fail": "FAIL"}
 Show = Callable[[float | None], str]
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     heading: str
     cells: list[str]
     is_number: bool = True
@@ -27,9 +27,9 @@ class Column(NamedTuple):
     intervals: Sequence[str] = ()  # at 95%, for views that have room
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     common: dict[str, str]  # the components and settings that every row shares
-    columns: list[Column]
+    columns: list[TableColumn]
 
     @property
     def caption(self) -> str:
@@ -107,7 +107,7 @@ def describe_tuning(tuning: Tuning) -> str:
     )
 
 
-def remarks(table: Table, results: Sequence[Result]) -> Iterator[str]:
+def remarks(table: ResultTable, results: Sequence[Result]) -> Iterator[str]:
     """Explain a table: how its winners were chosen, and how well it agrees with a paper."""
     for result in results:
         if (experiment := result.experiment).settings.goal is None and result.runs:
@@ -130,7 +130,7 @@ def remarks(table: Table, results: Sequence[Result]) -> Iterator[str]:
         yield f"{agreement}."
 
 
-def tabulate(results: Sequence[Result], *, is_narrow: bool = True) -> Table:
+def tabulate(results: Sequence[Result], *, is_narrow: bool = True) -> ResultTable:
     """In a narrow table, a paper's own figures take the place of the usual ones."""
     papers = [result.experiment.published for result in results]
 
@@ -140,25 +140,25 @@ def tabulate(results: Sequence[Result], *, is_narrow: bool = True) -> Table:
         measure: Callable[[Result], float | None],
         published: Sequence[float | None] = (),
         agrees: Callable[[Result], bool | None] = lambda _: None,
-    ) -> Column:
+    ) -> TableColumn:
         cells = [OUTSIDE * (agrees(r) is False) + show(measure(r)) for r in results]
         beside = ["" if value is None else show(value) for value in published]
-        return Column(heading, cells, published=beside if any(beside) else ())
+        return TableColumn(heading, cells, published=beside if any(beside) else ())
 
     def printed(figure: str) -> list[float | None]:
         return [getattr(paper, figure, None) for paper in papers]
 
     def if_printed(
         heading: str, show: Show, measure: Callable[[Result], float], figure: str
-    ) -> list[Column]:
+    ) -> list[TableColumn]:
         values = printed(figure)
         return [column(heading, show, measure, values)] if set(values) != {None} else []
 
-    def at_minimum(level: str) -> Column:
+    def at_minimum(level: str) -> TableColumn:
         shares = [paper.minima.get(level) if paper and paper.minima else None for paper in papers]
         return column(f"% at {level}", percent, lambda r: r.minima.get(level), shares)
 
-    def test_errors(heading: str, show: Show, of_shares: bool) -> Column:
+    def test_errors(heading: str, show: Show, of_shares: bool) -> TableColumn:
         belongs = {r: r.experiment.task.test_error_is_share == of_shares for r in results}
         pairs = zip(results, printed("test_error"), strict=True)
         beside = [value if belongs[result] else None for result, value in pairs]
@@ -191,16 +191,20 @@ def tabulate(results: Sequence[Result], *, is_narrow: bool = True) -> Table:
         if any(r.success == 0 or r.experiment.settings.goal is None for r in results):
             figures.append(column("median error", _error, FIGURES["error"].value))
     figures += [test_errors("test err%", percent, True), test_errors("test error", _error, False)]
-    figures.append(Column(CHECK, [verdict(result) for result in results], is_number=False))
+    figures.append(TableColumn(CHECK, [verdict(result) for result in results], is_number=False))
     common, columns = _identify(results)
-    return Table(common, columns + [c for c in figures if c.published or set(c.cells) - {"", "-"}])
+    return ResultTable(
+        common, columns + [c for c in figures if c.published or set(c.cells) - {"", "-"}]
+    )
 
 
-def _costs(results: Sequence[Result]) -> Iterator[Column]:
+def _costs(results: Sequence[Result]) -> Iterator[TableColumn]:
     for name in COSTS:
         figure, show = FIGURES[name], SHOW_COST[name]
         intervals = [span(show, figure.interval(result, 0.95)) for result in results]
-        yield Column(figure.label, [show(figure.value(r)) for r in results], intervals=intervals)
+        yield TableColumn(
+            figure.label, [show(figure.value(r)) for r in results], intervals=intervals
+        )
 
 
 def _mean_of_successes(result: Result, count: str) -> float:
@@ -220,7 +224,7 @@ def _efes_per_epoch(result: Result) -> float:
     return Spread.of((result.efes / result.epochs.clip(min=1))[result.succeeded]).mean
 
 
-def _identify(results: Sequence[Result]) -> tuple[dict[str, str], list[Column]]:
+def _identify(results: Sequence[Result]) -> tuple[dict[str, str], list[TableColumn]]:
     """Give a column to each component or setting that tells rows apart, and list the rest once."""
     rows = [
         r.experiment.labels | {key: f"{value}" for key, value in r.experiment.settings}
@@ -229,12 +233,12 @@ def _identify(results: Sequence[Result]) -> tuple[dict[str, str], list[Column]]:
     common, columns = {}, []
     titles = [r.experiment.title or "tuned" * bool(tuning_of(r.experiment)) for r in results]
     if any(titles):
-        columns.append(Column("experiment", titles, is_number=False))
+        columns.append(TableColumn("experiment", titles, is_number=False))
     for key in rows[0] if rows else ():
         cells = ["" if row[key] == "None" else row[key] for row in rows]
         if len(set(cells)) == 1:
             if cells[0] and key in (*PLURALS, "runs", "seed", "goal"):
                 common[key] = cells[0]
         elif len({result.experiment.title for result in results} - {""}) < len(results):
-            columns.append(Column(key, [cell or "none" for cell in cells], key not in PLURALS))
+            columns.append(TableColumn(key, [cell or "none" for cell in cells], key not in PLURALS))
     return common, columns

@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from era_lab.charts.description import BLACK, Mark
-from era_lab.charts.layout import FONT, Sheet, Text
+from era_lab.charts.layout import FONT, PrintSheet, Text
 
 FileFormat = Literal["svg", "pdf"]
 Stroke = list[tuple[float, float]]
@@ -20,7 +20,7 @@ DASHES = (4.0, 2.5)
 PROLOGUE = '<?xml version="1.0" encoding="utf-8"?>\n<!DOCTYPE svg>\n'
 
 
-def as_bytes(sheet: Sheet, format: FileFormat) -> bytes:
+def as_bytes(sheet: PrintSheet, format: FileFormat) -> bytes:
     return _pdf(sheet) if format == "pdf" else (PROLOGUE + svg(sheet)).encode()
 
 
@@ -38,7 +38,7 @@ def _strokes(mark: Mark) -> Iterator[Stroke]:
         yield stroke
 
 
-def svg(sheet: Sheet) -> str:
+def svg(sheet: PrintSheet) -> str:
     width, height = f"{sheet.width:.1f}", f"{sheet.height:.1f}"
     return "\n".join(
         [
@@ -76,7 +76,7 @@ def _text(text: Text) -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{text.anchor}"{turn}>{escape(text.words)}</text>'
 
 
-def _pdf(sheet: Sheet) -> bytes:
+def _pdf(sheet: PrintSheet) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 

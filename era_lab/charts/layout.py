@@ -31,7 +31,7 @@ class Text(NamedTuple):
 
 
 @dataclass
-class Sheet:
+class PrintSheet:
     width: float
     height: float = 0.0
     marks: list[Mark] = field(default_factory=list)
@@ -57,18 +57,18 @@ def _lines(text: str, room: float) -> list[str]:
     return textwrap.wrap(words, max(letters, 8), max_lines=4, placeholder="…")
 
 
-def panel_sheet(panel: Panel, width: float, chart: Chart) -> Sheet:
+def panel_sheet(panel: Panel, width: float, chart: Chart) -> PrintSheet:
     """Lay out one of a chart's panels alone."""
-    sheet = Sheet(width)
+    sheet = PrintSheet(width)
     sheet.height = _place(sheet, panel, 0, 0, width, _title_lines(chart, width))
     return sheet
 
 
-def chart_sheet(chart: Chart, width: float) -> Sheet:
+def chart_sheet(chart: Chart, width: float) -> PrintSheet:
     """Lay out as many panels in a row as fit, with the legend below them and clear of the data."""
     least = SMALL_PANEL if chart.columns > 2 else LEAST_PANEL
     columns = max(min(chart.columns, len(chart.panels), int(width // least)), 1)
-    sheet, each = Sheet(width), width / columns
+    sheet, each = PrintSheet(width), width / columns
     title_lines = _title_lines(chart, each)
     for first in range(0, len(chart.panels), columns):
         row = enumerate(chart.panels[first : first + columns])
@@ -82,7 +82,9 @@ def _title_lines(chart: Chart, width: float) -> int:
     return max(len(_lines(panel.title, width - LINE)) for panel in chart.panels)
 
 
-def _place(sheet: Sheet, panel: Panel, x: float, y: float, width: float, title_lines: int) -> float:
+def _place(
+    sheet: PrintSheet, panel: Panel, x: float, y: float, width: float, title_lines: int
+) -> float:
     """Draw a panel with its top left corner at (x, y), and return its height."""
     across = Scale(panel.x, [mark.x for mark in panel.marks])
     up = Scale(panel.y, [mark.y for mark in panel.marks])
@@ -132,7 +134,7 @@ def _place(sheet: Sheet, panel: Panel, x: float, y: float, width: float, title_l
     return bottom + 32 - y
 
 
-def _add_mark(sheet: Sheet, x: Vector, y: Vector, ink: Ink) -> None:
+def _add_mark(sheet: PrintSheet, x: Vector, y: Vector, ink: Ink) -> None:
     is_shown = np.isfinite(x + y)
     places = list(zip(x[is_shown].tolist(), y[is_shown].tolist(), strict=True))
     if ink.symbol and ink.kind == "dots":
@@ -159,7 +161,7 @@ def _shaded(shading: Matrix, across: tuple[float, float], up: tuple[float, float
     return marks
 
 
-def _add_legend(sheet: Sheet, legend: Mapping[str, Ink]) -> None:
+def _add_legend(sheet: PrintSheet, legend: Mapping[str, Ink]) -> None:
     indent = 26
     entries = [(_lines(name, sheet.width - indent - 6), ink) for name, ink in legend.items()]
     longest = max((len(line) for lines, _ in entries for line in lines), default=0)

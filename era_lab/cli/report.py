@@ -68,9 +68,9 @@ def report(
                 raise InputError("--replay and --superseded are for result stores.")
             html = model_page(load(source), on_chart)
         else:
-            from era_lab.report.page import Page
+            from era_lab.report.page import ReportPage
 
-            page = Page(on_chart, _trace) if replay else Page(on_chart)
+            page = ReportPage(on_chart, _trace) if replay else ReportPage(on_chart)
             html = page.render(open_with_results(source, superseded), superseded=superseded)
     with writing(output, REPORT) as file:
         file.write(html)

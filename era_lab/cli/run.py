@@ -22,7 +22,7 @@ from era_lab.execution.job import Job
 from era_lab.execution.provenance import parts
 from era_lab.host.registry import load_file, registry
 from era_lab.scenarios.bundled import find_scenarios
-from era_lab.scenarios.races import Race
+from era_lab.scenarios.races import GridRace
 from era_lab.scenarios.scenario import Scenario, build_scenario, load_scenario
 from era_lab.store.runner import StoringRunner
 from era_lab.text import counted
@@ -175,14 +175,16 @@ def _describe(scenarios: list[Scenario], as_json: bool) -> int:
     passed = not any(scenario.failures for scenario in scenarios)
     if as_json:
         every = [e for scenario in scenarios for e in scenario.experiments]
-        every = [one for e in every for one in (e.candidates if isinstance(e, Race) else [e])]
+        every = [one for e in every for one in (e.candidates if isinstance(e, GridRace) else [e])]
         planned = [{"title": str(e), **e.resolved()} for e in every]
         print_json({"passed": passed, "experiments": planned})
     else:
         for scenario in scenarios:
             runs = sum(experiment.settings.runs for experiment in scenario.experiments)
             size = f"{counted(len(scenario.experiments), 'experiment')}, {counted(runs, 'run')}"
-            if raced := sum(len(e.candidates) for e in scenario.experiments if isinstance(e, Race)):
+            if raced := sum(
+                len(e.candidates) for e in scenario.experiments if isinstance(e, GridRace)
+            ):
                 size += f", after racing {counted(raced, 'setting')}"
             print(f"{'ERROR' if scenario.failures else 'ok'}: {scenario.name or 'the run'}: {size}")
     return OK if passed else FAILED

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from era_lab.analysis.result import Result
 from era_lab.analysis.table import (
-    Column,
+    TableColumn,
     complaints,
     describe_agreement,
     remarks,
@@ -44,7 +44,7 @@ def print_agreement(groups: Sequence[Sequence[Result]]) -> None:
         console().print(f"In all, {agreement}.", style="bold")
 
 
-def print_columns(columns: Sequence[Column]) -> None:
+def print_columns(columns: Sequence[TableColumn]) -> None:
     """Print a table that has room for its intervals."""
     shown = [
         c._replace(cells=list(map(" ".join, zip(c.cells, c.intervals, strict=True))))
@@ -55,7 +55,7 @@ def print_columns(columns: Sequence[Column]) -> None:
     console().print(_fitted(shown, console().width))
 
 
-def _fitted(columns: Sequence[Column], room: int) -> Table:
+def _fitted(columns: Sequence[TableColumn], room: int) -> Table:
     """Put published figures beside the measured ones if there is room, and else below them."""
     for gap in (" ", "\n"):
         cells = [_cells(column, gap) for column in columns]
@@ -70,7 +70,7 @@ def _fitted(columns: Sequence[Column], room: int) -> Table:
     if len(names) > 1 and sum(widths) + len(widths) - 1 > room:  # one column can wrap at spaces
         rows = zip(*(column.cells for column in names), strict=True)
         joined = [" ".join(cell for cell in row if cell not in ("", "none")) for row in rows]
-        return _fitted([Column("experiment", joined, False), *columns[len(names) :]], room)
+        return _fitted([TableColumn("experiment", joined, False), *columns[len(names) :]], room)
     table = Table(
         box=box.SIMPLE_HEAD,
         padding=(0, int(is_roomy), 0, 0),
@@ -87,7 +87,7 @@ def _fitted(columns: Sequence[Column], room: int) -> Table:
     return table
 
 
-def _cells(column: Column, gap: str) -> list[Text]:
+def _cells(column: TableColumn, gap: str) -> list[Text]:
     cells = [Text(cell, STYLES.get(cell, "")) for cell in column.cells]
     width = max(map(len, column.published), default=0) + 2
     for cell, figure in zip(cells, column.published, strict=False):

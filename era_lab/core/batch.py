@@ -78,7 +78,7 @@ def are_finished(outcomes: Matrix) -> np.ndarray:
     return np.asarray((stops != Stop.RUNNING) & (stops != Stop.CANCELLED))
 
 
-class Curves(NamedTuple):
+class RecordedCurves(NamedTuple):
     """The curves of some runs. That of run `indices[i]` is `lengths[i]` rows from `firsts[i]`."""
 
     indices: Indices  # ascending
@@ -107,8 +107,8 @@ class Batch:
         self.claimed_points = np.zeros(1, np.int64)
 
     @property
-    def curves(self) -> Curves:
-        return Curves(self.indices, self.first_points, self.point_counts, self.points)
+    def curves(self) -> RecordedCurves:
+        return RecordedCurves(self.indices, self.first_points, self.point_counts, self.points)
 
     @property
     def finished(self) -> np.ndarray:

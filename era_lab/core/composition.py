@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from era_lab.core.components import Component, Optimiser, Step, Strategy
 from era_lab.core.options import Options
@@ -16,6 +16,17 @@ C = TypeVar("C", bound=Component, covariant=True)
 
 MAX_MATRIX_BYTES = 4e9  # in one run
 LARGEST_METRIC = 1000  # weights: beyond this a full matrix makes epochs too dear for a search
+
+
+class ShortForm(NamedTuple):
+    """A component as users type it: its name, and the options that they changed."""
+
+    name: str
+    options: dict[str, str]
+
+    def __str__(self) -> str:
+        pairs = ",".join(f"{key}={value}" for key, value in self.options.items())
+        return f"{self.name}:{pairs}" if pairs else self.name
 
 
 @dataclass(frozen=True)
@@ -52,15 +63,17 @@ class Configured(Generic[C]):
         nested = {key: part and part.resolved() for key, part in self.nested.items()}
         return {"name": self.name, **self.options.model_dump(mode="json"), **nested}
 
-    def __str__(self) -> str:
-        """Return the short form that users type: the name and the options they changed."""
+    @property
+    def short_form(self) -> ShortForm:
         changed = self.options.model_dump(mode="json", exclude_defaults=True)
         changed |= {key: self.nested[key] for key in changed.keys() & self.nested.keys()}
-        pairs = ",".join(f"{key}={_as_typed(value)}" for key, value in changed.items())
-        return f"{self.name}:{pairs}" if pairs else self.name
+        return ShortForm(self.name, {key: as_typed(value) for key, value in changed.items()})
+
+    def __str__(self) -> str:
+        return str(self.short_form)
 
 
-def _as_typed(value: object) -> str:
+def as_typed(value: object) -> str:
     if isinstance(value, bool | None):
         return str(value).lower()
     if isinstance(value, float):

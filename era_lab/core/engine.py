@@ -16,7 +16,7 @@ from era_lab.core.limits import Limits
 from era_lab.core.options import PackedOptions
 from era_lab.core.running.box import bind
 from era_lab.core.running.budget import UNLIMITED
-from era_lab.core.running.curve import MOST_POINTS, PADDED_GRIDS, POINT, Curve
+from era_lab.core.running.curve import MOST_POINTS, PADDED_GRIDS, POINT, CurveRecorder
 from era_lab.core.running.line import Line
 from era_lab.core.running.log import LONGEST_NAME, Log
 from era_lab.core.running.method import Method
@@ -38,7 +38,7 @@ STEPS = {
 OBSERVER = Signature(("Run",), "None")
 LOG_READER = Signature(("Log",), "None")
 CLOCK = Signature(("Slot",), "float")
-TEST = Signature(("Curve", "Vector"), "float")
+TEST = Signature(("CurveRecorder", "Vector"), "float")
 WORK = Signature(("Worker",), "None")
 STEP_MEMORY = 8
 EVALUATIONS_PER_CLOCK_READING = 64
@@ -217,17 +217,17 @@ class Engine:
             bind(run)
         return run
 
-    def _curve(self, view: TaskView, composition: Composition, limits: Limits) -> Curve:
+    def _curve(self, view: TaskView, composition: Composition, limits: Limits) -> CurveRecorder:
         task = composition.task
 
-        def test(curve: Curve, w: Vector) -> float:
+        def test(curve: CurveRecorder, w: Vector) -> float:
             error = task.test_error(w.copy())
             curve.has_test = error is not None
             return math.nan if error is None else error
 
         self._slots.insert(0, Slot().fill(f"task '{composition.task_name}'", test, TEST))
         by_wall = is_wall_timed(task, limits)
-        return Curve(
+        return CurveRecorder(
             task=view,
             points=np.empty((MOST_RUNS_IN_A_READING * MOST_POINTS, len(POINT))),
             grids=PADDED_GRIDS,

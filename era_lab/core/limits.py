@@ -42,6 +42,18 @@ class Limits(Options):
         return given
 
     @property
+    def budgets(self) -> dict[str, float]:
+        """The limits on cost that were given, other than that on epochs."""
+        return {key: value for key in BUDGETS if (value := getattr(self, key)) is not None}
+
+    def changed(self) -> dict[str, Any]:
+        """Return just the values that must be given to get these again."""
+        changed = self.model_dump(mode="json", exclude_defaults=True)
+        if self.max_epochs == DEFAULT_EPOCHS and not self.budgets:
+            del changed["max_epochs"]
+        return changed
+
+    @property
     def threshold(self) -> float:
         """The goal as a number. No error is below it where there is none."""
         return -math.inf if self.goal is None else self.goal

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix
-from era_lab.core.batch import COLUMNS, READINGS, STOP, Batch, Curves, are_finished
+from era_lab.core.batch import COLUMNS, READINGS, STOP, Batch, RecordedCurves, are_finished
 from era_lab.core.running.curve import POINT
 from era_lab.scenarios.experiment import Experiment
 
@@ -21,10 +21,10 @@ class Runs(NamedTuple):
     weights: Matrix
     ladder_costs: Matrix
     readings: Matrix
-    recorded: Sequence[Curves] = ()  # these may hold other runs' curves too, or lack some
+    recorded: Sequence[RecordedCurves] = ()  # these may hold other runs' curves too, or lack some
 
 
-def gather_curves(recorded: Sequence[Curves], indices: Indices) -> Curves:
+def gather_curves(recorded: Sequence[RecordedCurves], indices: Indices) -> RecordedCurves:
     """Return the curves of just these runs, in order. A run that has none gets a length of 0."""
     sources = np.full(len(indices), -1)
     firsts, lengths = np.zeros((2, len(indices)), np.int64)
@@ -46,7 +46,7 @@ def gather_curves(recorded: Sequence[Curves], indices: Indices) -> Curves:
         rows = rows[sources[rows] == number]  # where a run was stored twice, the later part wins
         taken = part.points.take(_ranges(firsts[rows], lengths[rows]), axis=0)
         points[_ranges(new_firsts[rows], lengths[rows])] = taken
-    return Curves(indices, new_firsts, lengths, points)
+    return RecordedCurves(indices, new_firsts, lengths, points)
 
 
 def _ranges(firsts: Indices, lengths: Indices) -> Indices:
@@ -67,7 +67,7 @@ class RunTable:
         self._weights = np.zeros((runs, experiment.task.size))
         self._ladder_costs = np.zeros((runs, len(experiment.settings.ladder)))
         self._readings = np.zeros((runs, len(READINGS)))
-        self._recorded: list[Curves] = []
+        self._recorded: list[RecordedCurves] = []
         self._settled = 0  # every row before this is finished
         self._frontier = 0  # no row from this on has been touched
 

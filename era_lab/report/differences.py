@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from era_lab.analysis.comparison import COMPARED, Comparison, Difference
-from era_lab.analysis.table import SHOW_COST, Column, number, percent
+from era_lab.analysis.table import SHOW_COST, TableColumn, number, percent
 
 
 def shown(figure: str, value: float) -> str:
@@ -32,11 +32,11 @@ def _cell(difference: Difference | None) -> str:
     return change if verdict == "same" else f"{change}\n{verdict}, p {p_value(p)}"
 
 
-def figure_columns(comparisons: Sequence[Comparison]) -> list[Column]:
+def figure_columns(comparisons: Sequence[Comparison]) -> list[TableColumn]:
     """A column for success and each cost, and for each error that tells anything apart."""
     columns = []
     for name, figure in COMPARED.items():
         found = [comparison.differences.get(name) for comparison in comparisons]
         if any(d and (name != "error" or d.verdict != "same") for d in found):
-            columns.append(Column(figure.label, list(map(_cell, found)), False))
+            columns.append(TableColumn(figure.label, list(map(_cell, found)), False))
     return columns

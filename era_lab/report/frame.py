@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jinja2
 
-from era_lab.analysis.table import Column
+from era_lab.analysis.table import TableColumn
 from era_lab.charts.description import Chart
 from era_lab.charts.drawing import svg
-from era_lab.charts.layout import Sheet, panel_sheet, swatch
+from era_lab.charts.layout import PrintSheet, panel_sheet, swatch
 from era_lab.version import __version__
 
 PANEL_WIDTHS = {1: 480, 2: 380, 3: 290, 4: 210}  # in points, by how many share a row
 
-Part: TypeAlias = str | Chart | list[Column]  # a paragraph, a figure or a table
+Part: TypeAlias = str | Chart | list[TableColumn]  # a paragraph, a figure or a table
 OnChart: TypeAlias = Callable[[str, Chart], None]  # sees each chart, with a name for its file
 
 
@@ -49,10 +49,10 @@ def render(template: str, **values: Any) -> str:
     return templates.get_template(template).render(version=__version__, **values)
 
 
-def text_table(lines: Sequence[Sequence[str]], words: int = 1) -> list[Column]:
+def text_table(lines: Sequence[Sequence[str]], words: int = 1) -> list[TableColumn]:
     """The first line has the headings. The first `words` columns hold text, the others numbers."""
     columns = enumerate(zip(*lines, strict=True))
-    return [Column(heading, cells, place >= words) for place, (heading, *cells) in columns]
+    return [TableColumn(heading, cells, place >= words) for place, (heading, *cells) in columns]
 
 
 def embedded(chart: Chart, name: str = "") -> dict[str, Any]:
@@ -61,9 +61,11 @@ def embedded(chart: Chart, name: str = "") -> dict[str, Any]:
     return chart._asdict() | {
         "name": name,
         "panels": [_source(panel_sheet(panel, width, chart)) for panel in chart.panels],
-        "legend": {k: _source(Sheet(18, 8, [swatch(v, 0, 4)])) for k, v in chart.legend.items()},
+        "legend": {
+            k: _source(PrintSheet(18, 8, [swatch(v, 0, 4)])) for k, v in chart.legend.items()
+        },
     }
 
 
-def _source(sheet: Sheet) -> str:
+def _source(sheet: PrintSheet) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg(sheet).encode()).decode()}"

@@ -10,7 +10,7 @@ import numpy as np
 from era_lab.analysis.figures import COSTS, FIGURES
 from era_lab.analysis.ranking import League, Rank, lead
 from era_lab.analysis.result import Result
-from era_lab.analysis.table import Column, span
+from era_lab.analysis.table import TableColumn, span
 from era_lab.charts.description import (
     COLOURS,
     GREY,
@@ -59,17 +59,17 @@ def wins(methods: Mapping[str, Result]) -> list[Win]:
     return found
 
 
-def ranking_columns(leagues: Sequence[League]) -> list[Column]:
+def ranking_columns(leagues: Sequence[League]) -> list[TableColumn]:
     """The first league orders the rows. The others add a column if they rank the same table."""
     first, *others = (league.ranking() for league in leagues)
     if not first:
         return []
     tasks = len(first[0].ratios)
     columns = [
-        Column("rank", [str(place) for place in range(1, len(first) + 1)]),
-        Column("method", [rank.method for rank in first], False),
-        Column("tasks solved", [f"{rank.solved} of {tasks}" for rank in first]),
-        Column("tasks won", [str(rank.wins) for rank in first]),
+        TableColumn("rank", [str(place) for place in range(1, len(first) + 1)]),
+        TableColumn("method", [rank.method for rank in first], False),
+        TableColumn("tasks solved", [f"{rank.solved} of {tasks}" for rank in first]),
+        TableColumn("tasks won", [str(rank.wins) for rank in first]),
     ]
     for league, ranking in zip(leagues, [first, *others], strict=True):
         by_name = {rank.method: rank for rank in ranking if len(rank.ratios) == tasks}
@@ -77,7 +77,7 @@ def ranking_columns(leagues: Sequence[League]) -> list[Column]:
             ranks = [by_name[name] for name in columns[1].cells]
             cells = [_times(rank.ratio) for rank in ranks]
             intervals = [span(_times, rank.interval) for rank in ranks]
-            columns.append(Column(f"{NAMES[league.name]} / best", cells, intervals=intervals))
+            columns.append(TableColumn(f"{NAMES[league.name]} / best", cells, intervals=intervals))
     return columns
 
 

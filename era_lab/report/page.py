@@ -11,7 +11,7 @@ from era_lab.analysis.comparison import ALPHA, TOLERANCE, compare_pairs
 from era_lab.analysis.names import distinct_names, task_name
 from era_lab.analysis.replay import Trace
 from era_lab.analysis.result import Result
-from era_lab.analysis.table import Column, complaints, remarks, tabulate
+from era_lab.analysis.table import TableColumn, complaints, remarks, tabulate
 from era_lab.charts.description import MOST_LINES, Chart
 from era_lab.core.components import PLURALS
 from era_lab.report import charts
@@ -29,7 +29,7 @@ Tracer = Callable[[Result, int], Trace | None]  # replays the run with this inde
 ALL_PAIRS_UP_TO = 6  # methods; more are each compared with the first
 
 
-class Page:
+class ReportPage:
     """`on_chart` sees each chart with a name for its file. `tracer` replays sample runs."""
 
     def __init__(
@@ -139,29 +139,29 @@ def _pages(items: Mapping[str, T], most: int = MOST_LINES) -> Iterator[dict[str,
         yield dict(pairs[page * len(pairs) // count : (page + 1) * len(pairs) // count])
 
 
-def _paired_tests(methods: charts.Methods) -> list[Column]:
+def _paired_tests(methods: charts.Methods) -> list[TableColumn]:
     names = list(methods)
     is_small = len(names) <= ALL_PAIRS_UP_TO
     pairs = list(combinations(names, 2)) if is_small else [(names[0], b) for b in names[1:]]
     if not pairs:
         return []
     return [
-        Column("from", [a for a, _ in pairs], False),
-        Column("to", [b for _, b in pairs], False),
+        TableColumn("from", [a for a, _ in pairs], False),
+        TableColumn("to", [b for _, b in pairs], False),
         *figure_columns(compare_pairs(((methods[a], methods[b]) for a, b in pairs), is_timed=True)),
     ]
 
 
-def _definitions(results: Sequence[Result]) -> list[Column]:
+def _definitions(results: Sequence[Result]) -> list[TableColumn]:
     def in_full(result: Result) -> str:
         resolved = result.experiment.resolved()
         parts = [_options(resolved.pop(kind)) for kind in PLURALS]
         return "; ".join(filter(None, [*parts, _options(resolved)]))
 
     return [
-        Column("experiment", [str(result.experiment) for result in results], False),
-        Column("options and settings", list(map(in_full, results)), False),
-        Column("data checksum", [r.experiment.task.checksum()[:12] for r in results], False),
+        TableColumn("experiment", [str(result.experiment) for result in results], False),
+        TableColumn("options and settings", list(map(in_full, results)), False),
+        TableColumn("data checksum", [r.experiment.task.checksum()[:12] for r in results], False),
     ]
 
 

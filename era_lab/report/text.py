@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, repeat, zip_longest
 
 from era_lab.analysis.result import Result
-from era_lab.analysis.table import CHECK, Column, complaints, remarks, tabulate
+from era_lab.analysis.table import CHECK, TableColumn, complaints, remarks, tabulate
 from era_lab.scenarios.scenario import Scenario
 
 ROWS_ON_A_PAGE = 22
@@ -27,7 +27,7 @@ def unmet(scenario: Scenario, results: Sequence[Result]) -> list[tuple[str, str]
     return [*(("ERROR", failure) for failure in scenario.failures), *complaints(results)]
 
 
-def _cells(column: Column) -> list[str]:
+def _cells(column: TableColumn) -> list[str]:
     pairs = zip_longest(column.cells, column.published)
     return [f"{own} ({paper})" if paper else own for own, paper in pairs]
 
@@ -36,7 +36,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", " ".join(text.split()))
 
 
-def _markdown_table(columns: Sequence[Column]) -> list[str]:
+def _markdown_table(columns: Sequence[TableColumn]) -> list[str]:
     rows = zip(*([column.heading, *_cells(column)] for column in columns), strict=True)
     lines = [f"| {' | '.join(map(_markdown, row))} |" for row in rows]
     rule = " | ".join("---:" if column.is_number else "---" for column in columns)
@@ -69,7 +69,7 @@ def _stacked(upper: str, lower: str) -> str:
     return rf"\stacked{{{upper}}}{{{lower}}}" if upper and lower else upper or lower
 
 
-def _latex_cells(column: Column) -> list[str]:
+def _latex_cells(column: TableColumn) -> list[str]:
     if not column.is_number:
         return list(map(_latex, [column.heading, *column.cells]))
     cells = [_stacked(*map(_latex, column.heading.rpartition(" ")[::2]))]

@@ -79,7 +79,7 @@ class Draft:
             table = as_table(experiment.labels[kind] or NONE)
             draft.chosen[kind] = [name := table.pop("name")]
             draft.options[kind, name] = {key: _as_text(value) for key, value in table.items()}
-        changed = experiment.settings.model_dump(exclude_defaults=True)
+        changed = experiment.settings.changed()
         draft.settings = {key: _as_text(value) for key, value in changed.items()}
         return draft
 
@@ -178,7 +178,7 @@ def entries_of(experiments: Sequence[Experiment]) -> list[Entry]:
 def _entry_of(experiment: Experiment) -> Entry:
     parts = _filled({"title": experiment.title, **experiment.labels})
     paper = _filled({"published": experiment.published and _changed(experiment.published)})
-    return parts | _changed(experiment.settings) | paper
+    return parts | experiment.settings.changed() | paper
 
 
 def _changed(options: pydantic.BaseModel) -> Entry:

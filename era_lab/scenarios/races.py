@@ -16,7 +16,7 @@ from era_lab.scenarios.experiment import MAX_RUNS, Experiment
 START_OPTIONS = ("init", "spread")  # these set where a task's runs begin, not what they solve
 
 
-class Best(Options):
+class RaceRules(Options):
     """Races the grid's settings on starts of their own, and keeps the winner for each task."""
 
     by: Literal["ert", "seconds_per_success", "error"] = option("ert", "The lowest of this wins.")
@@ -45,11 +45,11 @@ class Tuning(pydantic.BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Race(Experiment):
+class GridRace(Experiment):
     """Holds the winner's place in a scenario. Until then it is described as its first candidate."""
 
     candidates: Sequence[Experiment] = field(kw_only=True)
-    best: Best = field(kw_only=True)
+    best: RaceRules = field(kw_only=True)
 
     def batch(self, indices: Indices) -> Batch:
         raise InputError("The best of a grid cannot run before its runner has tuned the scenario.")
@@ -77,7 +77,7 @@ def problem_of(experiment: Experiment) -> Hashable:
     return repr(sorted(posed.items())), experiment.settings.goal
 
 
-def races(grid: Sequence[Experiment], best: Best, name: str) -> list[Experiment]:
+def races(grid: Sequence[Experiment], best: RaceRules, name: str) -> list[Experiment]:
     """Give each problem a race of its own, as also each seed and each number of runs.
 
     The winners differ from task to task, so a ranking knows them by their title, or this name.
@@ -90,4 +90,6 @@ def races(grid: Sequence[Experiment], best: Best, name: str) -> list[Experiment]
         groups[problem_of(experiment), settings.seed, settings.runs].append(
             replace(experiment, title=experiment.title or name)
         )
-    return [Race(**fields_of(group[0]), candidates=group, best=best) for group in groups.values()]
+    return [
+        GridRace(**fields_of(group[0]), candidates=group, best=best) for group in groups.values()
+    ]

@@ -17,7 +17,7 @@ from era_lab.scenarios.expectations import Bounds, Expectations, ShareBounds
 from era_lab.scenarios.experiment import MAX_RESULT_BYTES, Experiment, Settings, TaskCache, compose
 from era_lab.scenarios.grids import Grid, counterpart
 from era_lab.scenarios.published import Published
-from era_lab.scenarios.races import Best, races
+from era_lab.scenarios.races import RaceRules, races
 from era_lab.scenarios.requirements import anchor_paths, require_plugin
 from era_lab.scenarios.toml_file import read_toml
 from era_lab.scenarios.toml_lines import Key, line_of
@@ -170,12 +170,12 @@ def _notes(entry: Table, *here: Key) -> dict[str, Any]:
     return notes | {"expect": Expectations(**expect)}
 
 
-def _best(entry: Table, *here: Key) -> Best | None:
+def _best(entry: Table, *here: Key) -> RaceRules | None:
     if "best" not in entry:
         return None
     table = _table(entry["best"], '{ by = "ert" }', *here, "best")
     with _at(*here, "best", given=table):
-        return validate(Best, table, "'best'")
+        return validate(RaceRules, table, "'best'")
 
 
 class _Builder:
@@ -232,7 +232,7 @@ class _Builder:
             with _at(*here, blamed, given=combination["task"]):
                 raise
 
-    def _check(self, experiment: Experiment, best: Best | None, *here: Key) -> None:
+    def _check(self, experiment: Experiment, best: RaceRules | None, *here: Key) -> None:
         runs = experiment.settings.runs
         raced = 0 if best is None else 2 * best.runs  # its rounds, which double
         self._bytes += experiment.result_bytes // runs * (runs + raced)

@@ -11,7 +11,7 @@ from era_lab.host.registry import registry
 from era_lab.scenarios.expectations import Expectations
 from era_lab.scenarios.experiment import Settings
 from era_lab.scenarios.published import Published
-from era_lab.scenarios.races import Best
+from era_lab.scenarios.races import RaceRules
 
 Schema = dict[str, Any]
 
@@ -42,7 +42,7 @@ def scenario_schema() -> Schema:
         **{kind: _or_list(_reference(kind)) | {"description": ROLES[kind]} for kind in PLURALS},
         "expect": of(Expectations),
         "published": of(Published),
-        "best": of(Best),
+        "best": of(RaceRules),
         **settings,
     }
     top = {

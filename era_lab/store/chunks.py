@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
-from era_lab.core.batch import COLUMNS, READINGS, STOP, Curves
+from era_lab.core.batch import COLUMNS, READINGS, STOP, RecordedCurves
 from era_lab.core.running.curve import POINT
 from era_lab.core.running.stops import Stop
 from era_lab.execution.run_table import Runs, gather_curves
@@ -130,7 +130,7 @@ def _runs(
     return runs, figures
 
 
-def _curves(arrays: Mapping[str, Vector], indices: np.ndarray) -> Curves:
+def _curves(arrays: Mapping[str, Vector], indices: np.ndarray) -> RecordedCurves:
     size = len(arrays["curve_efes"])
     lengths = _whole(arrays["curve_lengths"].reshape(len(indices)), below=size + 1)
     if lengths.sum() != size or (np.diff(indices) <= 0).any():
@@ -139,7 +139,7 @@ def _curves(arrays: Mapping[str, Vector], indices: np.ndarray) -> Curves:
     for name, column in zip(POINT, points.T, strict=True):
         rows = _whole(arrays[f"curve_{name}_rows"], below=size) if name in SPARSE else slice(None)
         column[rows] = arrays[f"curve_{name}"]
-    return Curves(indices, np.cumsum(lengths) - lengths, lengths, points)
+    return RecordedCurves(indices, np.cumsum(lengths) - lengths, lengths, points)
 
 
 def _whole(values: Vector, below: int) -> np.ndarray:

@@ -1,57 +1,33 @@
-"""The application: themes, the keys that work everywhere, and moving between screens.
+"""The application: its themes, and the keys that work everywhere.
 
 The first screen needs only Textual. Everything else is imported in the background.
 """
-
-from __future__ import annotations
 
 import gc
 import os
 import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from textual import events
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
-from textual.message_pump import MessagePump
 from textual.screen import Screen
 
-from era_lab.errors import EraLabError
-from era_lab.text import plain
+from era_lab.tui.lab import Lab
 from era_lab.tui.screens.page import Page
 from era_lab.tui.screens.welcome import Welcome
 from era_lab.tui.themes import DARK, LIGHT
 from era_lab.tui.user_files import theme_file
 
-if TYPE_CHECKING:
-    from era_lab.scenarios.scenario import Scenario
-    from era_lab.tui.rows import Row
-    from era_lab.tui.session import Session
-
-T = TypeVar("T")
-
 TICK_SECONDS = 0.25
-KEY_SECONDS = 0.03
 SWITCH_SECONDS = 0.001  # the longest that a key waits, each time, for a plain-Python plugin
 SAVE_SECONDS = 0.6  # that quitting waits for the history
-PAGES = {
-    "watch": "watch.Watch",
-    "compose": "compose.Compose",
-    "scenarios": "library.Scenarios",
-    "history": "library.History",
-    "fit": "fit.Fit",
-    "plugins": "plugins.Plugins",
-    "help": "help.Help",
-}
 
 
-class EraLab(App[None]):
+class EraLab(Lab):
     TITLE = "era-lab"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-wide")]  # noqa: RUF012
@@ -72,12 +48,6 @@ class EraLab(App[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.session: Session | None = None
-        self._loading = threading.Lock()
-        self._pages: dict[str, Page] = {}
-        self._early_keys: deque[events.Key] = deque()
-        self._is_opening = False
-        self._errands = 0  # that the user is waiting for
         self.animation_level = "none"
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -94,12 +64,6 @@ class EraLab(App[None]):
         self.set_interval(TICK_SECONDS, self._tick)
         self.background(self.loaded)
 
-    def _page(self, name: str) -> Page:
-        if name not in self._pages:
-            self._pages[name] = _page_class(name)()
-            self.install_screen(self._pages[name], name)
-        return self._pages[name]
-
     def _remember_theme(self, _: object) -> None:
         with suppress(OSError):
             theme_file().parent.mkdir(parents=True, exist_ok=True)
@@ -110,144 +74,6 @@ class EraLab(App[None]):
             self.complain(self.session.notices.popleft())
         if self.screen_stack and isinstance(page := self.screen, Page) and page.is_mounted:
             page.tick()
-
-    def loaded(self) -> Session:
-        """Return the session. The first call is slow, so only background work calls this."""
-        with self._loading:
-            if self.session is None:
-                from era_lab.tui.session import Session
-
-                for name in PAGES.keys() - {"fit"}:
-                    _page_class(name)
-                self.session = Session()
-            return self.session
-
-    def background(
-        self,
-        work: Callable[[], T],
-        done: Callable[[T], object] | None = None,
-        failed: Callable[[str], object] | None = None,
-        owner: MessagePump | None = None,
-    ) -> None:
-        """Do slow work in a thread, then call back here, unless the owner has closed.
-
-        Textual's own workers would hold up quitting, and Numba's compiler cannot be interrupted.
-        """
-        deliver = (owner or self).call_later
-
-        def attempt() -> None:
-            try:
-                answer = partial(done or (lambda _: None), work())
-            except (Exception, SystemExit) as error:
-                known = isinstance(error, EraLabError)
-                message = str(error) if known else f"{type(error).__name__}: {error}"
-                answer = partial(failed or self.complain, message)
-            with suppress(RuntimeError):  # the event loop has closed
-                deliver(_without_result, answer)
-
-        threading.Thread(target=attempt, name="era-lab-view", daemon=True).start()
-
-    def _errand(
-        self,
-        work: Callable[[], T],
-        done: Callable[[T], object],
-        failed: Callable[[str], object] | None = None,
-    ) -> None:
-        def end(callback: Callable[[Any], object], answer: object) -> None:
-            self._errands -= 1
-            callback(answer)
-
-        self._errands += 1
-        self._tick()
-        self.background(work, partial(end, done), partial(end, failed or self.complain))
-
-    @property
-    def status(self) -> str:
-        return "loading…" if self._errands else self.session.status if self.session else ""
-
-    def complain(self, message: str) -> None:
-        self.notify(plain(message), title="Problem", severity="error", timeout=10, markup=False)
-
-    def say(self, message: str) -> None:
-        self.notify(plain(message), timeout=4, markup=False)
-
-    def go(self, name: str, then: Callable[[Any], object] | None = None) -> None:
-        """Show a page, which keeps its state between visits, above the table if there is one."""
-
-        def load() -> None:
-            self.loaded()
-            _page_class(name)
-
-        def show(_: None = None) -> None:
-            page = self._page(name)
-            floor = page if page in self.screen_stack else self._pages.get("watch")
-            if name != "help" or floor is page:
-                while len(self.screen_stack) > 1 and self.screen is not floor:
-                    self.pop_screen()
-            if self.screen is not page:
-                self.push_screen(page)
-            if then is not None:
-                page.call_later(then, page)
-            self.call_after_refresh(opened)
-
-        async def opened() -> None:
-            self._is_opening = False
-            await self._release_key()
-
-        def give_up(reason: str) -> None:
-            self._is_opening = False
-            self._early_keys.clear()
-            self.complain(reason)
-
-        if name in self._pages:
-            show()
-        else:
-            self._is_opening = True
-            self._errand(load, show, give_up)
-
-    async def on_event(self, event: events.Event) -> None:
-        """Keys typed while a page loads are meant for that page."""
-        if (
-            (self._is_opening or self._early_keys)
-            and isinstance(event, events.Key)
-            and not (event.is_forwarded or event.key in ("ctrl+q", "ctrl+c"))
-        ):
-            self._early_keys.append(event)
-        else:
-            await super().on_event(event)
-
-    async def _release_key(self) -> None:
-        """One at a time, since a key may move the focus for the next."""
-        if self._early_keys and not self._is_opening:
-            await super().on_event(self._early_keys.popleft())
-            self.set_timer(KEY_SECONDS, self._release_key)
-
-    def submit(
-        self, scenarios: Callable[[], list[Scenario]], failed: Callable[[str], object] | None = None
-    ) -> None:
-        """Check all the scenarios, and only then queue them."""
-
-        def queue(session: Session) -> list[Row]:
-            return [row for scenario in scenarios() for row in session.run(scenario)]
-
-        self.add_rows(queue, failed)
-
-    def add_rows(
-        self, work: Callable[[Session], list[Row]], failed: Callable[[str], object] | None = None
-    ) -> None:
-        def show(rows: list[Row]) -> None:
-            self.go("watch", lambda watch: watch.reveal(rows))
-
-        self._errand(lambda: work(self.loaded()), show, failed)
-
-    def open_scenarios(self, path: str, failed: Callable[[str], object] | None = None) -> None:
-        def read() -> list[Scenario]:
-            from era_lab.scenarios.bundled import find_scenarios
-            from era_lab.scenarios.scenario import load_scenario
-
-            return [load_scenario(file) for file in find_scenarios(path)]
-
-        self.submit(read, failed)
 
     def action_go(self, name: str) -> None:
         self.go(name)
@@ -282,16 +108,6 @@ class EraLab(App[None]):
             closing = threading.Thread(target=self.session.close, daemon=True)
             closing.start()
             closing.join(SAVE_SECONDS)
-
-
-def _page_class(name: str) -> type[Page]:
-    module, _, kind = PAGES[name].partition(".")
-    return getattr(import_module(f"era_lab.tui.screens.{module}"), kind)  # type: ignore[no-any-return]
-
-
-def _without_result(callback: Callable[[], object]) -> None:
-    """Textual would wait for whatever a callback returns, such as a screen's closing."""
-    callback()
 
 
 def _keep_the_screen_private() -> None:

@@ -14,7 +14,7 @@ from era_lab.models.table import FittedModel
 from era_lab.models.wording import BLANK
 from era_lab.report.models.checks import agreement_chart
 from era_lab.text import aligned, fitted
-from era_lab.tui.widgets.plot import Figure, Note
+from era_lab.tui.widgets.plot import ChartOrNote, Note
 
 MAX_TARGETS = 4  # that are charted
 BAR, NAME = 20, 24  # characters
@@ -38,8 +38,8 @@ def importance_bars(model: FittedModel) -> str:
     )
 
 
-def model_figures(model: FittedModel) -> dict[str, Figure]:
-    figures: dict[str, Figure] = {}
+def model_figures(model: FittedModel) -> dict[str, ChartOrNote]:
+    figures: dict[str, ChartOrNote] = {}
     agreements = model.summaries.agreement if model.summaries else []
     for k, agreement in enumerate(agreements[:MAX_TARGETS]):
         target = model.amounts[k]
@@ -51,13 +51,13 @@ def model_figures(model: FittedModel) -> dict[str, Figure]:
     return figures | {"Importance": Note("Share of the effect", importance_bars(model))}
 
 
-def curve_figures(profile: Profile, places: Sequence[int], value: float) -> list[Figure]:
+def curve_figures(profile: Profile, places: Sequence[int], value: float) -> list[ChartOrNote]:
     """The charts share one scale, so that their slopes can be compared."""
     model = profile.model
     curves = trace(model, profile.point, places, profile.response, LEVEL)
     heights = np.concatenate([[value], *(y for curve in curves for y in _heights(curve))])
     span = (0.0, 1.0) if model.classes else (heights.min(), heights.max())
-    figures: list[Figure] = []
+    figures: list[ChartOrNote] = []
     for place, curve in zip(places, curves, strict=True):
         x, is_smooth = grid(model, place), options(model, place) is None
         line, edge, ticks = Ink(COLOURS[0]), GUIDE, None

@@ -12,10 +12,10 @@ from era_lab.analysis.statistics import success_against_cost
 from era_lab.analysis.table import describe_tuning, duration, number, percent, span
 from era_lab.charts.description import Axis, Chart, Ink, Mark, extent, pieces
 from era_lab.execution.job import State
-from era_lab.scenarios.races import Race, tuning_of
-from era_lab.tui.rows import Row
-from era_lab.tui.widgets.plot import Figure, Note
-from era_lab.tui.widgets.sheet import Cell, Column
+from era_lab.scenarios.races import GridRace, tuning_of
+from era_lab.tui.rows import ExperimentRow
+from era_lab.tui.widgets.plot import ChartOrNote, Note
+from era_lab.tui.widgets.sheet import Cell, SheetColumn
 
 COMPARED = 6
 BAR = 5
@@ -28,46 +28,46 @@ MARKS = {
 }
 
 
-def _published(row: Row, figure: str) -> float:
+def _published(row: ExperimentRow, figure: str) -> float:
     value = getattr(row.experiment and row.experiment.published, figure, None)
     return math.nan if value is None else float(value)
 
 
-def _trapped(row: Row) -> float:
+def _trapped(row: ExperimentRow) -> float:
     return sum(share for level, share in row.figures.minima.items() if level != OTHER)
 
 
 # Each column, and the key that sorts by it.
-COLUMNS: dict[Column, Callable[[Row], Any]] = {
-    Column("#", 3): lambda row: row.number,
-    Column("experiment", 16, False, grows=3, keeps_end=True): lambda row: row.label,
-    Column("progress", 9, False): lambda row: (
+COLUMNS: dict[SheetColumn, Callable[[ExperimentRow], Any]] = {
+    SheetColumn("#", 3): lambda row: row.number,
+    SheetColumn("experiment", 16, False, grows=3, keeps_end=True): lambda row: row.label,
+    SheetColumn("progress", 9, False): lambda row: (
         row.figures.runs / max(row.runs, 1),
         row.state.value,
     ),
-    Column("success %", 10): lambda row: row.figures.success,
-    Column("95% CI", 7, spare=1): lambda row: row.figures.interval[0],
-    Column("paper", 6): lambda row: _published(row, "success"),
-    Column(" % at each minimum", 27, False, spare=11): _trapped,
-    Column("med EFEs", 9): lambda row: row.figures.median,
-    Column("paper ", 7, spare=14): lambda row: _published(row, "median_efes"),
-    Column("ERT", 7): lambda row: row.figures.ert,
-    Column("ERT 95% CI", 13, spare=12): lambda row: row.figures.ert_interval[0],
-    Column("CPU", 8, spare=1): lambda row: row.figures.seconds,
-    Column("check", 6, False): lambda row: row.figures.check,
-    Column("scenario", 12, False, grows=1, spare=30, keeps_end=True): lambda row: (
+    SheetColumn("success %", 10): lambda row: row.figures.success,
+    SheetColumn("95% CI", 7, spare=1): lambda row: row.figures.interval[0],
+    SheetColumn("paper", 6): lambda row: _published(row, "success"),
+    SheetColumn(" % at each minimum", 27, False, spare=11): _trapped,
+    SheetColumn("med EFEs", 9): lambda row: row.figures.median,
+    SheetColumn("paper ", 7, spare=14): lambda row: _published(row, "median_efes"),
+    SheetColumn("ERT", 7): lambda row: row.figures.ert,
+    SheetColumn("ERT 95% CI", 13, spare=12): lambda row: row.figures.ert_interval[0],
+    SheetColumn("CPU", 8, spare=1): lambda row: row.figures.seconds,
+    SheetColumn("check", 6, False): lambda row: row.figures.check,
+    SheetColumn("scenario", 12, False, grows=1, spare=30, keeps_end=True): lambda row: (
         row.scenario.title
     ),
 }
 
 
-def columns(rows: Sequence[Row]) -> list[Column]:
+def columns(rows: Sequence[ExperimentRow]) -> list[SheetColumn]:
     """The longest verdict takes its room from the names only while a row has it."""
     longest = max((len(row.figures.check) for row in rows), default=0)
     return [c._replace(width=max(c.width, longest)) if c.heading == "check" else c for c in COLUMNS]
 
 
-def empty_columns(rows: Sequence[Row]) -> set[int]:
+def empty_columns(rows: Sequence[ExperimentRow]) -> set[int]:
     """Name the columns that none of these rows will ever fill."""
     experiments = [row.experiment for row in rows if row.experiment]
     papers = [experiment.published for experiment in experiments if experiment.published]
@@ -81,7 +81,7 @@ def empty_columns(rows: Sequence[Row]) -> set[int]:
     return {k for k, column in enumerate(COLUMNS) if not filled.get(column.heading, True)}
 
 
-def ordered(rows: Sequence[Row], column: int, descending: bool) -> list[Row]:
+def ordered(rows: Sequence[ExperimentRow], column: int, descending: bool) -> list[ExperimentRow]:
     """Rows that lack the figure come last, whichever way the rest go."""
     key = list(COLUMNS.values())[column]
     pairs = [(key(row), row) for row in rows]
@@ -90,7 +90,7 @@ def ordered(rows: Sequence[Row], column: int, descending: bool) -> list[Row]:
     return [row for _, row in known] + lacking
 
 
-def matches(row: Row, words: Sequence[str]) -> bool:
+def matches(row: ExperimentRow, words: Sequence[str]) -> bool:
     parts = row.experiment.labels.values() if row.experiment else ()
     state = "error" if row.figures.problem else row.state.value
     text = " ".join(
@@ -99,7 +99,7 @@ def matches(row: Row, words: Sequence[str]) -> bool:
     return all(word in text.lower() for word in words)
 
 
-def _progress(row: Row) -> Cell:
+def _progress(row: ExperimentRow) -> Cell:
     share = row.figures.runs / row.runs
     if row.state is State.RUNNING:
         filled = int(share * BAR)
@@ -125,7 +125,7 @@ def _cost(value: float | None) -> str:
     return _short(value) if value and 1e5 <= value < math.inf else number(value)
 
 
-def cells(row: Row) -> list[Cell]:
+def cells(row: ExperimentRow) -> list[Cell]:
     figures, name = row.figures, [Cell(str(row.number), "muted"), Cell(row.label)]
     if row.is_marked:
         name[0] = Cell(f"●{row.number}", "good")
@@ -150,12 +150,12 @@ def cells(row: Row) -> list[Cell]:
     ]
 
 
-def details(row: Row) -> list[str | tuple[str, str]]:
+def details(row: ExperimentRow) -> list[str | tuple[str, str]]:
     """Say what a narrow table has no room for."""
     figures, experiment = row.figures, row.experiment
     if figures.problem or experiment is None:
         return [(f"ERROR {figures.problem}", "$text-error")]
-    if isinstance(experiment, Race):
+    if isinstance(experiment, GridRace):
         count, figure = len(experiment.candidates), FIGURES[experiment.best.by].label
         return [f"{count:,} settings race by {figure}. The winner then trains from fresh starts."]
     settings = experiment.settings
@@ -199,28 +199,28 @@ def details(row: Row) -> list[str | tuple[str, str]]:
     return parts
 
 
-def _compared(rows: Sequence[Row], cursor: int) -> Sequence[Row]:
+def _compared(rows: Sequence[ExperimentRow], cursor: int) -> Sequence[ExperimentRow]:
     """Return the cursor's page of its task's rows, so that moving within it changes nothing."""
     alike = [row for row in rows if row.contest == rows[cursor].contest]
     first = alike.index(rows[cursor]) // COMPARED * COMPARED if rows else 0
     return alike[first : first + COMPARED]
 
 
-def chart_key(rows: Sequence[Row], cursor: int) -> object:
+def chart_key(rows: Sequence[ExperimentRow], cursor: int) -> object:
     """This changes whenever `comparison` would."""
     return [(row, row.figures.runs) for row in _compared(rows, cursor)], rows and rows[
         cursor
     ].curve[-1:]
 
 
-def comparison(rows: Sequence[Row], cursor: int) -> tuple[Figure, Figure]:
+def comparison(rows: Sequence[ExperimentRow], cursor: int) -> tuple[ChartOrNote, ChartOrNote]:
     shown = {
         row: Ink.numbered(place)._replace(symbol=str(row.number))
         for place, row in enumerate(_compared(rows, cursor))
         if row.figures.runs
     }
     title = "Spread of EFEs in successes"
-    spread: Figure = Note(title, "No run has succeeded yet." if rows else "")
+    spread: ChartOrNote = Note(title, "No run has succeeded yet." if rows else "")
     if any(len(row.figures.costs) for row in shown):
         spread = _histograms(title, shown)
     if rows and len(curve := rows[cursor].curve) > 1:
@@ -232,14 +232,14 @@ def comparison(rows: Sequence[Row], cursor: int) -> tuple[Figure, Figure]:
     return Chart.of("Success % against EFEs", curves, *axes), spread
 
 
-def _success_curve(row: Row, ink: Ink) -> Mark:
+def _success_curve(row: ExperimentRow, ink: Ink) -> Mark:
     costs, shares = success_against_cost(row.figures.costs)
     percents = 100 * row.figures.success * shares
     x = np.r_[costs.min(initial=math.inf), costs, math.inf]
     return Mark(x, np.r_[0, percents, percents.max(initial=0)], ink, row.label)
 
 
-def _histograms(title: str, rows: Mapping[Row, Ink]) -> Chart:
+def _histograms(title: str, rows: Mapping[ExperimentRow, Ink]) -> Chart:
     """One above another, each with its base at a tick that bears its row's number."""
     edges = np.geomspace(*extent([row.figures.costs for row in rows], is_log=True), BINS + 1)
     marks, ticks = [], {}

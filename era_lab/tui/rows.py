@@ -20,7 +20,7 @@ from era_lab.execution.job import Job, State
 from era_lab.host.registry import registry
 from era_lab.host.specs import configure
 from era_lab.scenarios.experiment import Experiment
-from era_lab.scenarios.races import Race, problem_of, tuning_of
+from era_lab.scenarios.races import GridRace, problem_of, tuning_of
 from era_lab.scenarios.scenario import Scenario
 from era_lab.store import StoredExperiment
 
@@ -29,7 +29,7 @@ MAX_CURVE = 2000
 ENDED = (State.DONE, State.CANCELLED, State.FAILED)
 
 
-class Figures(NamedTuple):
+class RowFigures(NamedTuple):
     runs: int = 0
     success: float = math.nan
     interval: tuple[float, float] = (0.0, 1.0)
@@ -45,7 +45,7 @@ class Figures(NamedTuple):
     success_means: str = ""
 
     @classmethod
-    def of(cls, result: Result) -> "Figures":
+    def of(cls, result: Result) -> "RowFigures":
         costs = np.sort(result.efes[result.succeeded])
         if len(costs) > MAX_COSTS:
             costs = costs[np.linspace(0, len(costs) - 1, MAX_COSTS).astype(int)]
@@ -93,7 +93,7 @@ class Races:
 
 
 @dataclass(eq=False)
-class Row:
+class ExperimentRow:
     """A live job, a stored result or, with neither, an experiment that could not be built."""
 
     scenario: Scenario
@@ -103,7 +103,7 @@ class Row:
     read: Callable[[], Result] | None = None
     number: int = 0
     state: State = State.QUEUED
-    figures: Figures = field(default_factory=Figures)
+    figures: RowFigures = field(default_factory=RowFigures)
     curve: list[tuple[float, float]] = field(default_factory=list)  # of a run in training
     races: Races | None = None  # until its job is submitted
     is_marked: bool = False
@@ -134,7 +134,7 @@ class Row:
             return False
         state, before = self.job.state, (self.state, self.figures.runs, self.curve[-1:])
         if state in ENDED or (state is State.RUNNING and self.job.finished_runs != before[1]):
-            self.figures = Figures.of(Result.of_job(self.job))
+            self.figures = RowFigures.of(Result.of_job(self.job))
         if self.figures.runs:
             self.curve = []
         elif training := self.job.training:
@@ -146,7 +146,7 @@ class Row:
 
 def _components(experiment: Experiment) -> str:
     """Leave out a step that is the optimiser's own."""
-    if isinstance(experiment, Race):
+    if isinstance(experiment, GridRace):
         return f"{experiment.labels['task'].partition(':')[0]} best of {len(experiment.candidates)}"
     names = dict(experiment.labels)
     with suppress(EraLabError):  # a stored experiment's plugin may be gone

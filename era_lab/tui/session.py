@@ -11,11 +11,11 @@ from era_lab.analysis.result import Result
 from era_lab.errors import EraLabError
 from era_lab.execution.job import State
 from era_lab.host.registry import registry
-from era_lab.scenarios.races import Race
+from era_lab.scenarios.races import GridRace
 from era_lab.scenarios.scenario import Scenario
 from era_lab.store import Store
 from era_lab.store.runner import StoringRunner
-from era_lab.tui.rows import Figures, Races, Row, labels
+from era_lab.tui.rows import ExperimentRow, Races, RowFigures, labels
 from era_lab.tui.user_files import history_file
 
 POLL_SECONDS = 0.2
@@ -26,7 +26,7 @@ class Session:
     """`version` rises whenever a row changes. `notices` wait for the interface to show them."""
 
     def __init__(self) -> None:
-        self.rows: list[Row] = []
+        self.rows: list[ExperimentRow] = []
         self.version = 0
         self.status = ""
         self.notices = deque(registry().problems)
@@ -38,10 +38,10 @@ class Session:
             self._drop_history(error)
         threading.Thread(target=self._poll, name="era-lab-rows", daemon=True).start()
 
-    def run(self, scenario: Scenario) -> list[Row]:
+    def run(self, scenario: Scenario) -> list[ExperimentRow]:
         pairs = zip(labels(scenario.experiments), scenario.experiments, strict=True)
-        rows = [Row(scenario, label, experiment) for label, experiment in pairs]
-        if not any(isinstance(experiment, Race) for experiment in scenario.experiments):
+        rows = [ExperimentRow(scenario, label, experiment) for label, experiment in pairs]
+        if not any(isinstance(experiment, GridRace) for experiment in scenario.experiments):
             self._submit(scenario, rows)
             return self._add(scenario, rows)
         races = Races()
@@ -52,7 +52,7 @@ class Session:
         threading.Thread(target=work, name="era-lab-races", daemon=True).start()
         return added
 
-    def _tune(self, scenario: Scenario, rows: list[Row], races: Races) -> None:
+    def _tune(self, scenario: Scenario, rows: list[ExperimentRow], races: Races) -> None:
         try:
             tuned = self.runner.tuned(scenario, races.follow)
             self.notices.extend(tuned.failures[len(scenario.failures) :])
@@ -60,17 +60,17 @@ class Session:
         except EraLabError as error:
             for row in rows:
                 row.state = State.CANCELLED if races.is_cancelled else State.FAILED
-                row.figures = Figures(problem=None if races.is_cancelled else str(error))
+                row.figures = RowFigures(problem=None if races.is_cancelled else str(error))
         with self._lock:
             self._changed()
 
-    def _submit(self, scenario: Scenario, rows: list[Row]) -> None:
+    def _submit(self, scenario: Scenario, rows: list[ExperimentRow]) -> None:
         jobs = self.runner.submit_scenario(scenario)
         for row, label, job in zip(rows, labels(scenario.experiments), jobs, strict=True):
             row.label, row.experiment, row.races = label, job.experiment, None
             row.job, row.read = job, partial(Result.of_job, job)
 
-    def reopen(self, store: Store, scenario: Scenario) -> list[Row]:
+    def reopen(self, store: Store, scenario: Scenario) -> list[ExperimentRow]:
         rows = []
         for label, experiment in zip(
             labels(scenario.experiments), scenario.experiments, strict=True
@@ -78,12 +78,18 @@ class Session:
             read = partial(store.result, experiment)
             result = read()
             state = State.DONE if result.is_complete else State.CANCELLED
-            rows.append(Row(scenario, label, experiment, None, read, 0, state, Figures.of(result)))
+            rows.append(
+                ExperimentRow(
+                    scenario, label, experiment, None, read, 0, state, RowFigures.of(result)
+                )
+            )
         return self._add(scenario, rows)
 
-    def _add(self, scenario: Scenario, rows: list[Row]) -> list[Row]:
+    def _add(self, scenario: Scenario, rows: list[ExperimentRow]) -> list[ExperimentRow]:
         rows = rows + [
-            Row(scenario, scenario.title, state=State.FAILED, figures=Figures(problem=failure))
+            ExperimentRow(
+                scenario, scenario.title, state=State.FAILED, figures=RowFigures(problem=failure)
+            )
             for failure in scenario.failures
         ]
         with self._lock:
@@ -93,7 +99,7 @@ class Session:
             self._changed()
         return rows
 
-    def cancel(self, rows: Sequence[Row]) -> None:
+    def cancel(self, rows: Sequence[ExperimentRow]) -> None:
         for row in reversed(rows):  # the last first, or a freed worker would start it
             if (work := row.job or row.races) is not None:
                 work.cancel()
@@ -145,11 +151,11 @@ class Session:
                     self._drop_history(error)
             pause = max(POLL_SECONDS, REST * (time.thread_time() - start))
 
-    def _update(self, row: Row) -> bool:
+    def _update(self, row: ExperimentRow) -> bool:
         try:
             return row.update()
         except Exception as error:  # a task's own measure may raise
-            row.figures, row.state = Figures(problem=str(error)), State.FAILED
+            row.figures, row.state = RowFigures(problem=str(error)), State.FAILED
             return True
 
     def _drop_history(self, error: EraLabError) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from era_lab.core.running.curve import Curve
+from era_lab.core.running.curve import CurveRecorder
 from era_lab.core.running.stops import Stop
 from era_lab.native.shared import Part, shared
 
@@ -25,7 +25,7 @@ class Budget(Part):
     cancelled: bool
     paid_epoch: int  # the latest that cost anything
     unpaid_functions: float  # final weights that were judged after the budget ran out, in all runs
-    curve: Curve  # which keeps the time
+    curve: CurveRecorder  # which keeps the time
     deadline: float
     clock_interval: int  # evaluations between readings
     clock_countdown: int

@@ -21,12 +21,15 @@ POINT = ("efes", "seconds", "error", "test_error")
 EFES, SECONDS, ERROR, TEST_ERROR = range(len(POINT))
 
 # The more runs an experiment has, the coarser the grid of its later ones, so that a sweep of tiny
-# runs stays quick and small. Each grid is part of the one before: ISO 3's R20, R10, and 1-2-5.
-R20 = (10, 11.2, 12.5, 14, 16, 18, 20, 22.4, 25, 28, 31.5, 35.5, 40, 45, 50, 56, 63, 71, 80, 90)
+# runs stays quick and small. Each grid is part of the one before.
+STEPS_IN_A_DECADE = (
+    (10, 11, 12.5, 14, 16, 18, 20, 22.5, 25, 28, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90),
+    (10, 14, 20, 30, 50, 70),
+    (10, 20, 50),
+)
 DECADES = 10
 GRIDS = tuple(
-    np.outer(10.0 ** np.arange(DECADES), steps).ravel() / 10
-    for steps in (R20, R20[::2], (10, 20, 50))
+    np.outer(10.0 ** np.arange(DECADES), steps).ravel() / 10 for steps in STEPS_IN_A_DECADE
 )
 FINEST_RUNS = 32
 FINE_RUNS = 256  # later runs measure their test error only at the end, since that calls Python
@@ -54,23 +57,26 @@ PADDED_GRIDS = np.array(
 
 
 @shared
-class Curve(Shared):
+class CurveRecorder(Shared):
     """Writes one worker's runs into `points`, one after another, and keeps the worker's time."""
 
     task: TaskView
     points: Matrix
     first: int  # the row of this run's first point
     count: int
-    error: float  # of the latest point; minus infinity where no curve is wanted
     grids: Matrix
     grid: int
     place: int  # on the grid
-    interval_end: float  # of the latest point
     sampled_until: float
     test: Slot  # gives the test error, or NaN
     has_test: bool  # true until the task has failed to give one
     is_tested: bool  # whether this run's points get one
-    weights: Vector  # of the latest point, until it is tested
+
+    # The latest point, which gets its row once its interval is over.
+    error: float  # minus infinity where no curve is wanted
+    efes: float
+    weights: Vector  # kept only if it is to be tested
+    interval_end: float
 
     clock: Slot
     counts_other_threads: bool
@@ -96,21 +102,38 @@ class Curve(Shared):
         self.began, self.seconds_per_efe = began, seconds_per_efe
         self.read_efes, self.read_seconds = 0.0, math.nan
 
-    def improve(self, w: Vector, error: float, efes: float) -> None:
-        """Note an error below all the earlier ones."""
+    def _improve(self, w: Vector, error: float, efes: float) -> None:
+        """Note an error below all the earlier ones. This is inlined, so it does little itself."""
         if efes > self.interval_end:
-            self._test_latest_point()
-            if self.count > self.first:  # the start's point is never replaced
-                self.interval_end = self._interval_end(efes)
-            self.count += 1
-        row = self.count - 1
-        self.error = error
-        self.points[row, EFES] = efes
-        self.points[row, SECONDS] = self._seconds_at(efes)
-        self.points[row, ERROR] = error
-        self.points[row, TEST_ERROR] = math.nan
+            self.enter_interval(efes)
+        if self.seconds_per_efe * (efes - self.read_efes) >= SECONDS_BETWEEN_READINGS:
+            self.read_clock(efes)
+        self.error, self.efes = error, efes
         if self.is_tested:
             copy(self.weights, w)
+
+    def enter_interval(self, efes: float) -> None:
+        if self.error < math.inf:  # otherwise this is the start, which no later point replaces
+            self.write_point()
+            self.interval_end = self._interval_end(efes)
+
+    def read_clock(self, efes: float) -> None:
+        self.read_efes, self.read_seconds = efes, self.now() - self.began
+        self.seconds_per_efe = self.read_seconds / efes
+
+    def write_point(self) -> None:
+        seconds = self.read_seconds + self.seconds_per_efe * (self.efes - self.read_efes)
+        row = self.count
+        self.points[row, EFES] = self.efes
+        self.points[row, SECONDS] = np.float32(seconds)  # which takes half the room in a store
+        self.points[row, ERROR] = self.error
+        self.points[row, TEST_ERROR] = math.nan
+        if self.is_tested:
+            paused = self.now()
+            self.points[row, TEST_ERROR] = self.test.call(self, self.weights)
+            self.is_tested = self.has_test
+            self.unpaid_seconds += self.now() - paused
+        self.count += 1
 
     def sample(self, w: Vector, efes: float) -> None:
         """Measure the real error once in an interval, for a method that sees only mini-batches."""
@@ -124,12 +147,14 @@ class Curve(Shared):
             error = task.true_error
         self.unpaid_seconds += self.now() - paused
         if -math.inf < error < self.error:
-            self.improve(w, error, efes)
+            self._improve(w, error, efes)
 
     def end(self, answer: float, is_chosen: bool) -> None:
         """Close the run's curve, given the error of its answer."""
-        self._test_latest_point()
-        if self.error < answer and not is_chosen:  # a lucky sample, which the run never held
+        if not math.isfinite(self.error):
+            return
+        self.write_point()
+        if not is_chosen:  # drop any lucky samples, which the run never held
             while self.count > self.first and self.points[self.count - 1, ERROR] < answer:
                 self.count -= 1
 
@@ -137,18 +162,3 @@ class Curve(Shared):
         while self.grids[self.grid, self.place] < efes:
             self.place += 1
         return float(self.grids[self.grid, self.place])
-
-    def _seconds_at(self, efes: float) -> float:
-        unread = self.seconds_per_efe * (efes - self.read_efes)
-        if unread < SECONDS_BETWEEN_READINGS:
-            return self.read_seconds + unread
-        self.read_efes, self.read_seconds = efes, self.now() - self.began
-        self.seconds_per_efe = self.read_seconds / efes
-        return self.read_seconds
-
-    def _test_latest_point(self) -> None:
-        if self.is_tested and self.count > self.first:
-            paused = self.now()
-            self.points[self.count - 1, TEST_ERROR] = self.test.call(self, self.weights)
-            self.is_tested = self.has_test
-            self.unpaid_seconds += self.now() - paused

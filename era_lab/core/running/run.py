@@ -9,7 +9,7 @@ import numpy as np
 from era_lab.core.arrays import ErrorAndVector, Indices, Matrix, Vector
 from era_lab.core.linalg import clip, copy, dot, equal, fill, finite, multiply, norm
 from era_lab.core.running.budget import UNLIMITED, Budget
-from era_lab.core.running.curve import Curve
+from era_lab.core.running.curve import CurveRecorder
 from era_lab.core.running.line import Line
 from era_lab.core.running.log import LONGEST_NAME, Log, spell
 from era_lab.core.running.method import Controls, Method
@@ -36,7 +36,7 @@ class Run(Shared):
     _stage: Stage
     _latest: Latest
     _best: Best
-    _curve: Curve
+    _curve: CurveRecorder
     _objective: Objective
     _controls: Controls
     _setbacks: Setbacks
@@ -598,7 +598,7 @@ class Run(Shared):
             copy(stage.best, w)
         stage.has_unjudged_work, stage.judged_epoch = False, self.epochs
         if latest.real_error < self._curve.error:
-            self._curve.improve(w, latest.real_error, self.efes())
+            self._curve._improve(w, latest.real_error, self.efes())
         if best.start_error == math.inf:
             best.start_error = latest.real_error
         if latest.real_error < best.error and not best.is_held:

@@ -9,7 +9,7 @@ from era_lab.errors import EraLabError, InputError
 from era_lab.execution.job import Job
 from era_lab.execution.provenance import Identities
 from era_lab.execution.remote.dispatch import dispatch
-from era_lab.execution.remote.recipe import Recipe, inspect, obstacle
+from era_lab.execution.remote.recipe import RemoteExperiment, inspect, obstacle
 from era_lab.execution.threads import MAX_JOBS
 from era_lab.scenarios.experiment import Experiment
 
@@ -34,7 +34,7 @@ class Cluster:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
         self._address, self._session = address, uuid.uuid4().hex
         self._identities = Identities()
-        self._recipes: dict[Experiment, Recipe] = {}
+        self._recipes: dict[Experiment, RemoteExperiment] = {}
 
     def capacity(self) -> int:
         """Return how many stretches of runs to keep in flight."""
@@ -60,10 +60,12 @@ class Cluster:
             raise InputError("\n".join([heading, *lines]))
         self._recipes |= recipes
 
-    def _recipe(self, experiment: Experiment) -> Recipe:
+    def _recipe(self, experiment: Experiment) -> RemoteExperiment:
         if reason := obstacle(experiment):
             raise InputError(f"Workers cannot rebuild '{experiment}': {reason}. Use a plugin.")
-        return Recipe.of(experiment, self._session, self._identities.checksum(experiment.task))
+        return RemoteExperiment.of(
+            experiment, self._session, self._identities.checksum(experiment.task)
+        )
 
     def train(self, job: Job) -> None:
         try:

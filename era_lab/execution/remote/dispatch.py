@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from era_lab.execution.job import Job, State
-from era_lab.execution.remote.recipe import Recipe, train
+from era_lab.execution.remote.recipe import RemoteExperiment, train
 
 POLL_SECONDS = 0.05
 
@@ -22,7 +22,7 @@ def arrives(future: Any, is_wanted: Callable[[], bool]) -> bool:
     return False
 
 
-def dispatch(job: Job, recipe: Recipe, submit: Submit) -> None:
+def dispatch(job: Job, recipe: RemoteExperiment, submit: Submit) -> None:
     starts = job.experiment.starts
 
     def train_elsewhere(rows: range) -> float:

@@ -21,7 +21,7 @@ from era_lab.errors import ComponentError, EraLabError
 from era_lab.execution.job import Job, State
 from era_lab.execution.provenance import Identities
 from era_lab.execution.remote.dispatch import POLL_SECONDS, arrives, dispatch
-from era_lab.execution.remote.recipe import Recipe, inspect, obstacle
+from era_lab.execution.remote.recipe import RemoteExperiment, inspect, obstacle
 from era_lab.native.compilation import Compiled, jit_enabled
 from era_lab.network.task import Network
 from era_lab.scenarios.experiment import Experiment
@@ -69,7 +69,7 @@ class Helper:
 
     def _hand_over(self, job: Job) -> None:
         experiment, identities = job.experiment, Identities()
-        recipe = Recipe.of(experiment, "", identities.checksum(experiment.task))
+        recipe = RemoteExperiment.of(experiment, "", identities.checksum(experiment.task))
         recipe = recipe._replace(key=identities.key(replace(experiment, starts=None)))
         try:
             process = self._process = self._process or Process()

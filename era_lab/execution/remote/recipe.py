@@ -29,7 +29,7 @@ class Code(NamedTuple):
     source: str
 
 
-class Recipe(NamedTuple):
+class RemoteExperiment(NamedTuple):
     session: str  # within one, a worker reads plugin files and data just once
     files: tuple[Path, ...]
     engine: Code
@@ -39,7 +39,7 @@ class Recipe(NamedTuple):
     key: str | None  # if given, even the plugins' variables must be as they are here
 
     @classmethod
-    def of(cls, experiment: Experiment, session: str, checksum: str) -> "Recipe":
+    def of(cls, experiment: Experiment, session: str, checksum: str) -> "RemoteExperiment":
         components = [part.component for part in parts(experiment)]
         files = [plugin.file for plugin in map(provider, components) if plugin and plugin.file]
         return cls(
@@ -93,7 +93,7 @@ class _Session:
         self.thread = threading.local()
         self.turns = threading.Lock()
 
-    def check_code(self, recipe: Recipe) -> None:
+    def check_code(self, recipe: RemoteExperiment) -> None:
         _match(_engine_code(), recipe.engine)
         for plugin in [p for p in registry().plugins if p.file and p.file not in self._files]:
             registry().remove(plugin)  # another session's, whose names might clash
@@ -107,7 +107,7 @@ class _Session:
                 raise InputError(f"It lacks {wanted.release}, for the {kind} '{name}'.") from None
             _match(_code(component), wanted)
 
-    def experiment(self, recipe: Recipe) -> Experiment:
+    def experiment(self, recipe: RemoteExperiment) -> Experiment:
         if (name := repr(recipe)) not in self._experiments:
             self.check_code(recipe)
             built = compose(**recipe.tables, tasks=self._tasks)
@@ -127,14 +127,14 @@ def _session(session: str) -> _Session:
     return _Session()
 
 
-def inspect(recipes: list[Recipe]) -> None:
+def inspect(recipes: list[RemoteExperiment]) -> None:
     """Raise what would stop this process from giving the same results."""
     with _lock:
         for recipe in recipes:
             _session(recipe.session).experiment(recipe)
 
 
-def train(recipe: Recipe, rows: range, starts: Matrix | None) -> tuple[Runs, float]:
+def train(recipe: RemoteExperiment, rows: range, starts: Matrix | None) -> tuple[Runs, float]:
     """Return the runs, and the seconds that training them took."""
     with _lock:
         session = _session(recipe.session)

@@ -28,12 +28,12 @@ SETTLE_SECONDS = 0.15
 Section = Picker | SettingsPane
 
 
-class Plan(NamedTuple):
+class CheckedDraft(NamedTuple):
     entry: Entry
     scenario: Scenario
 
     @classmethod
-    def of(cls, draft: Draft) -> "Plan":
+    def of(cls, draft: Draft) -> "CheckedDraft":
         """Building a task may read its data, so this belongs in the background."""
         scenario = scenario_of(entry := draft.entry())
         if not scenario.experiments:
@@ -98,7 +98,7 @@ class Compose(Page):
             if not section.has_focus_within:
                 self.set_focus(section.home)
             await section.enter()
-            self.on_field_edited()
+            self.on_form_field_edited()
 
     async def action_turn(self, by: int) -> None:
         place = SECTIONS.index(self._tabs.active or SECTIONS[0])
@@ -112,9 +112,9 @@ class Compose(Page):
             self.app.pop_screen()
 
     def on_picker_changed(self) -> None:
-        self.on_field_edited()
+        self.on_form_field_edited()
 
-    def on_field_edited(self) -> None:
+    def on_form_field_edited(self) -> None:
         self._edits += 1
         self._settle.later()
 
@@ -127,10 +127,10 @@ class Compose(Page):
             done = partial(self._reviewed, self._edits)
             self.lab.background(work, done, lambda reason: done((reason, {})), owner=self)
 
-    def _review(self, draft: Draft, kind: Kind | None) -> tuple[Plan | str, dict[str, str]]:
-        plan: Plan | str
+    def _review(self, draft: Draft, kind: Kind | None) -> tuple[CheckedDraft | str, dict[str, str]]:
+        plan: CheckedDraft | str
         try:
-            plan = Plan.of(draft)
+            plan = CheckedDraft.of(draft)
             self._built = plan.scenario.experiments[0]
         except EraLabError as error:
             plan = str(error)
@@ -138,7 +138,7 @@ class Compose(Page):
             return plan, {}
         return plan, draft.refusals(kind, self._built)
 
-    def _reviewed(self, edits: int, review: tuple[Plan | str, dict[str, str]]) -> None:
+    def _reviewed(self, edits: int, review: tuple[CheckedDraft | str, dict[str, str]]) -> None:
         self._is_checking, (plan, refusals) = False, review
         if edits != self._edits:
             self._check()
@@ -163,15 +163,17 @@ class Compose(Page):
     def _refuse(self, reason: str) -> None:
         self._preview.show((f"✗ {reason}", "$text-error"))
 
-    def _with_plan(self, act: Callable[[Plan], object]) -> None:
-        def refuse(reason: str) -> None:
-            self._refuse(reason)
-            self.app.bell()
+    def _refuse_aloud(self, reason: str) -> None:
+        self._refuse(reason)
+        self.app.bell()
 
-        self.lab.background(partial(Plan.of, deepcopy(self.draft)), act, refuse, owner=self)
+    def _with_plan(self, act: Callable[[CheckedDraft], object]) -> None:
+        check = partial(CheckedDraft.of, deepcopy(self.draft))
+        self.lab.background(check, act, self._refuse_aloud, owner=self)
 
     def action_run(self) -> None:
-        self._with_plan(lambda plan: self.lab.submit(lambda: [plan.scenario], self._refuse))
+        draft = deepcopy(self.draft)
+        self.lab.submit(lambda: [CheckedDraft.of(draft).scenario], self._refuse_aloud)
 
     def action_save(self) -> None:
         self._with_plan(

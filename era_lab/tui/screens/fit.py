@@ -25,7 +25,7 @@ from era_lab.tui.model_figures import confusion_matrix, importance_bars, model_f
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.profiler import Profiler
 from era_lab.tui.screens.prompt import PathSuggester, ask_to_save, typed_path
-from era_lab.tui.widgets.form import Field, Form
+from era_lab.tui.widgets.form import Form, FormField
 from era_lab.tui.widgets.plot import Gallery
 from era_lab.tui.widgets.settle import Settle
 from era_lab.tui.widgets.words import Words
@@ -120,7 +120,7 @@ class Fit(Page):
             "turn": self._views.current == "result" and self.gallery.display,
         }.get(action, True)
 
-    def on_field_edited(self, event: Field.Edited) -> None:
+    def on_form_field_edited(self, event: FormField.Edited) -> None:
         if event.option in READING:
             self.on_input_changed()
 

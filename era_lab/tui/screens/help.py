@@ -10,7 +10,7 @@ from era_lab.tui.screens.compose import Compose
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.profiler import Profiler
 from era_lab.tui.screens.replay import ReplayPage
-from era_lab.tui.screens.runs import Runs
+from era_lab.tui.screens.runs import RunsPage
 from era_lab.tui.screens.watch import Watch
 from era_lab.tui.widgets.picker import Names
 from era_lab.tui.widgets.sheet import Sheet
@@ -42,7 +42,7 @@ class Help(Page):
             "Everywhere, outside a text field": self._keys(self.app.BINDINGS) | everywhere,
             "Experiments": self._keys([*Watch.BINDINGS, *Sheet.BINDINGS[-2:]]),
             "Compose": self._keys([*Names.BINDINGS, *Compose.BINDINGS]),
-            "Runs": self._keys(Runs.BINDINGS),
+            "Runs": self._keys(RunsPage.BINDINGS),
             "Replay": self._keys(ReplayPage.BINDINGS),
             "Profiler, from a fit": self._keys(Profiler.BINDINGS),
             "Terms": TERMS,

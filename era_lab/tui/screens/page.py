@@ -1,8 +1,6 @@
 """What every screen has: a line that says where you are and what is running, and its keys."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from rich.cells import cell_len
 from textual import events, on
@@ -13,10 +11,8 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from era_lab.text import fitted
+from era_lab.tui.lab import Lab
 from era_lab.tui.widgets.keys import Keys
-
-if TYPE_CHECKING:
-    from era_lab.tui.app import EraLab
 
 BACK = Binding("escape", "app.pop_screen", "Back")
 BRAND = " era-lab "
@@ -37,8 +33,8 @@ class Page(Screen[None]):
     _styled_for = ""
 
     @property
-    def lab(self) -> EraLab:
-        return cast("EraLab", self.app)
+    def lab(self) -> Lab:
+        return cast("Lab", self.app)
 
     @property
     def heading(self) -> str:

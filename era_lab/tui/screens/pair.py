@@ -9,7 +9,7 @@ from textual.containers import VerticalGroup
 from era_lab.analysis.comparison import ALPHA, TOLERANCE, compare_pairs
 from era_lab.errors import InputError
 from era_lab.report.differences import line
-from era_lab.tui.rows import Row
+from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.screens.prompt import Dialogue
 from era_lab.tui.widgets.words import Words
 
@@ -18,7 +18,7 @@ Parts = list[str | tuple[str, str]]
 TONES = {"better": "$text-success", "worse": "$text-error", "same": ""}
 
 
-def paired_tests(a: Row, b: Row) -> Parts:
+def paired_tests(a: ExperimentRow, b: ExperimentRow) -> Parts:
     """This reads the runs, so it belongs in the background."""
     if a.read is None or b.read is None or not (a.figures.runs and b.figures.runs):
         raise InputError("Both rows need finished runs before they can be compared.")

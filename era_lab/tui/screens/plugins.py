@@ -11,14 +11,14 @@ from era_lab.errors import InputError
 from era_lab.host.providers import Plugin, disabled_marker
 from era_lab.host.registry import registry
 from era_lab.tui.screens.page import BACK, Page
-from era_lab.tui.widgets.sheet import Cell, Column, Sheet
+from era_lab.tui.widgets.sheet import Cell, Sheet, SheetColumn
 from era_lab.tui.widgets.words import Words
 
 COLUMNS = (
-    Column("plugin", 20, False, grows=1),
-    Column("version", 10, False),
-    Column("components", 11),
-    Column("state", 32, False, grows=2),
+    SheetColumn("plugin", 20, False, grows=1),
+    SheetColumn("version", 10, False),
+    SheetColumn("components", 11),
+    SheetColumn("state", 32, False, grows=2),
 )
 STATES = {"loaded": Cell("✓ loaded", "good"), "failed": Cell("✗ failed", "bad")}
 ADVICE = "To add one, run: era-lab plugins install NAME\nTo write one: era-lab plugins new NAME"

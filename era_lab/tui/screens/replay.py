@@ -19,7 +19,7 @@ from era_lab.network.task import Network
 from era_lab.report.runs import MARKS, Curves, network_charts, strategy_of
 from era_lab.scenarios.drafts import choices
 from era_lab.scenarios.experiment import Experiment
-from era_lab.tui.rows import Row
+from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.prompt import Prompt
 from era_lab.tui.widgets.plot import Gallery
@@ -75,7 +75,7 @@ class ReplayPage(Page):
         BACK,
     ]
 
-    def __init__(self, row: Row, indices: Vector, place: int) -> None:
+    def __init__(self, row: ExperimentRow, indices: Vector, place: int) -> None:
         super().__init__()
         self._row, self._indices, self._place = row, indices, place
         self.showings: list[Showing] = []

@@ -10,23 +10,23 @@ from textual.binding import Binding, BindingType
 from era_lab.analysis.result import Result
 from era_lab.analysis.table import duration, number
 from era_lab.core.running.stops import Stop
-from era_lab.tui.rows import Row
+from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.replay import ReplayPage
-from era_lab.tui.widgets.sheet import Cell, Column, Sheet
+from era_lab.tui.widgets.sheet import Cell, Sheet, SheetColumn
 from era_lab.tui.widgets.words import Words
 
 COLUMNS = (
-    Column("run", 8),
-    Column("ended", 13, False),
-    Column("error", 9),
-    Column("EFEs", 9),
-    Column("epochs", 8),
-    Column("stages", 7),
-    Column("resets", 7),
-    Column("rejected", 9),
-    Column("CPU", 8),
-    Column("because", 20, False, grows=1, spare=20),
+    SheetColumn("run", 8),
+    SheetColumn("ended", 13, False),
+    SheetColumn("error", 9),
+    SheetColumn("EFEs", 9),
+    SheetColumn("epochs", 8),
+    SheetColumn("stages", 7),
+    SheetColumn("resets", 7),
+    SheetColumn("rejected", 9),
+    SheetColumn("CPU", 8),
+    SheetColumn("because", 20, False, grows=1, spare=20),
 )
 STOP = 1
 REREAD_SECONDS = 1.0
@@ -48,14 +48,14 @@ def run_table(result: Result, failures_only: bool, column: int, descending: bool
     return np.asarray(table[np.argsort(-keys if descending else keys, kind="stable")])
 
 
-class Runs(Page):
+class RunsPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "replay", "Replay", tooltip="Replay this run"),
         Binding("x", "failures", "Failures only", tooltip="Show only the failures, or all runs"),
         BACK,
     ]
 
-    def __init__(self, row: Row) -> None:
+    def __init__(self, row: ExperimentRow) -> None:
         super().__init__()
         self.row, self.table = row, np.empty((0, len(COLUMNS)))
         self.sheet, self._summary = Sheet(COLUMNS, self._cells), Words(id="summary")

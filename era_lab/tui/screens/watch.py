@@ -22,11 +22,11 @@ from era_lab.tui.row_views import (
     matches,
     ordered,
 )
-from era_lab.tui.rows import Row
+from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.screens.page import Page
 from era_lab.tui.screens.pair import Pair, paired_tests
 from era_lab.tui.screens.prompt import Copied, ask_to_save_scenario
-from era_lab.tui.screens.runs import Runs
+from era_lab.tui.screens.runs import RunsPage
 from era_lab.tui.session import Session
 from era_lab.tui.widgets.plot import Plot
 from era_lab.tui.widgets.sheet import Sheet
@@ -58,7 +58,7 @@ class Watch(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows: list[Row] = []  # as filtered and sorted
+        self.rows: list[ExperimentRow] = []  # as filtered and sorted
         self.sheet = Sheet(list(COLUMNS), lambda k: cells(self.rows[k]))
         self._filter = Input(placeholder="Words to look for, such as: lm era", compact=True)
         self._details, self._plots = Words(id="details"), (Plot(), Plot())
@@ -70,7 +70,7 @@ class Watch(Page):
         return self.lab.loaded()
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> ExperimentRow | None:
         return self.rows[self.sheet.cursor] if self.rows else None
 
     @property
@@ -93,7 +93,7 @@ class Watch(Page):
             self._arrange(self.row)
         super().tick()
 
-    def reveal(self, rows: Sequence[Row]) -> None:
+    def reveal(self, rows: Sequence[ExperimentRow]) -> None:
         """Move to rows that have just been added."""
         self.action_unfilter()
         self._arrange(rows[0] if rows else None)
@@ -101,7 +101,7 @@ class Watch(Page):
         if skipped := [reason for scenario in scenarios for reason in scenario.skipped]:
             self.lab.say(f"Skipped {counted(len(skipped), 'impossible pairing')}. {skipped[0]}")
 
-    def _arrange(self, current: Row | None) -> None:
+    def _arrange(self, current: ExperimentRow | None) -> None:
         self._version, words = self.session.version, self._filter.value.lower().split()
         rows = [row for row in self.session.rows if not words or matches(row, words)]
         self.rows = ordered(rows, self.sheet.sort_column, self.sheet.descending)
@@ -140,7 +140,7 @@ class Watch(Page):
 
     def action_runs(self) -> None:
         if self.row and self.row.read:
-            self.app.push_screen(Runs(self.row))
+            self.app.push_screen(RunsPage(self.row))
 
     def action_mark(self) -> None:
         if (row := self.row) is None:

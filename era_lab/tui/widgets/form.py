@@ -20,10 +20,10 @@ Check = Callable[[str], str]
 
 class Hint(Static):
     def action_pick(self, index: int) -> None:
-        self.query_ancestor(Field).pick(index)
+        self.query_ancestor(FormField).pick(index)
 
 
-class Field(Container):
+class FormField(Container):
     """Every option is typed, so that any can hold a list. Choices complete, or can be clicked."""
 
     class Edited(Message):
@@ -81,7 +81,9 @@ class Form(VerticalGroup):
     ]
 
     def __init__(self, options: Iterable[Declared], values: dict[str, str], check: Check) -> None:
-        self.fields: Mapping[str, Field] = {o.name: Field(o, values, check) for o in options}
+        self.fields: Mapping[str, FormField] = {
+            o.name: FormField(o, values, check) for o in options
+        }
         super().__init__(*self.fields.values())
 
 

@@ -18,7 +18,7 @@ from era_lab.scenarios.drafts import NONE, Draft, choices, field_problem
 from era_lab.scenarios.experiment import Settings
 from era_lab.text import plain
 from era_lab.tui.widgets.finder import Finder
-from era_lab.tui.widgets.form import Field, Form
+from era_lab.tui.widgets.form import Form, FormField
 from era_lab.tui.widgets.settle import Settle
 from era_lab.tui.widgets.words import Words
 
@@ -150,7 +150,7 @@ class Picker(Horizontal):
         others = [name for name in self.chosen if name != self.current]
         self._choose(others if self.current in self.chosen and others else [*others, self.current])
 
-    def on_field_edited(self, _: Field.Edited) -> None:
+    def on_form_field_edited(self, _: FormField.Edited) -> None:
         if self._shown not in self.chosen:  # nobody edits what they do not mean to run
             self._choose([*self.chosen * (len(self.chosen) > 1), self._shown])
 

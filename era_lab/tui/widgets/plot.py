@@ -29,17 +29,17 @@ class Note(NamedTuple):
     text: str
 
 
-Figure: TypeAlias = Chart | Note
+ChartOrNote: TypeAlias = Chart | Note
 
 
 class Plot(Widget):
     """Draws its figure only when it is on screen, and only once for each size and theme."""
 
-    figure: Figure = Note("", "")
+    figure: ChartOrNote = Note("", "")
     _drawn_for: object = None
     _strips: list[Strip]
 
-    def show(self, figure: Figure) -> None:
+    def show(self, figure: ChartOrNote) -> None:
         if figure.title != self.figure.title:
             self.border_title = Content(plain(figure.title))
         self.figure, self._drawn_for = figure, None
@@ -77,7 +77,7 @@ class Gallery(Vertical):
 
     def __init__(self) -> None:
         super().__init__()
-        self.figures: Mapping[str, Figure] = {}
+        self.figures: Mapping[str, ChartOrNote] = {}
         self._chosen: str | None = None
         self._plots = [Plot() for _ in range(MAX_FIGURES)]
         self._tabs = [Thumb("", id=f"figure-{k}") for k in range(MAX_FIGURES + 1)]
@@ -99,7 +99,7 @@ class Gallery(Vertical):
         roomy = self.size.width >= ROOMY_WIDTH and self.size.height >= ROOMY_HEIGHT
         return ALL if roomy else next(iter(self.figures), ALL)
 
-    def show(self, figures: Mapping[str, Figure]) -> None:
+    def show(self, figures: Mapping[str, ChartOrNote]) -> None:
         self.figures = figures
         names, current = self.names, self.current
         for k, tab in enumerate(self._tabs):

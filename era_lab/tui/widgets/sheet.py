@@ -23,7 +23,7 @@ MAX_GROWTH = 36  # beyond this, the eye loses the row between a name and its fig
 PARTS = ("header", "cursor", "good", "bad", "muted")
 
 
-class Column(NamedTuple):
+class SheetColumn(NamedTuple):
     heading: str
     width: int  # the least, if it grows
     is_number: bool = True
@@ -63,7 +63,9 @@ class Sheet(ScrollView, can_focus=True):
     class Sorted(Message):
         pass
 
-    def __init__(self, columns: Sequence[Column], cells: Callable[[int], Sequence[Cell]]) -> None:
+    def __init__(
+        self, columns: Sequence[SheetColumn], cells: Callable[[int], Sequence[Cell]]
+    ) -> None:
         super().__init__()
         self.columns, self._cells = columns, cells
         self.count = self.cursor = self.sort_column = 0
