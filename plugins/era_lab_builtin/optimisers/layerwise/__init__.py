@@ -1,0 +1,1 @@
+"""Methods that precondition each layer's matrix of weights as a whole."""
