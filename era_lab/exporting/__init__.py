@@ -8,6 +8,7 @@ from era_lab.data.workbooks import check_shape, new_workbook, put, workbook_kind
 from era_lab.exporting.layers import (
     ExportedNetwork,
     Layer,
+    decoding,
     distinct_bases,
     feature_count,
     networks,
@@ -51,6 +52,7 @@ __all__ = [
     "calls",
     "cells",
     "check_shape",
+    "decoding",
     "describe_columns",
     "describe_networks",
     "describe_origin",

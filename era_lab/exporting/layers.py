@@ -6,6 +6,7 @@ import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.components import Activation
+from era_lab.models.encoding import Number
 from era_lab.models.members import Basis, Member
 from era_lab.models.table import FittedModel
 from era_lab.network.formulas import Formula
@@ -70,6 +71,18 @@ def terms(basis: Basis, features: int) -> list[Formula]:
         for x, low, high in basis.ramps
     ]
     return [*curves, *ramps, *(("multiply", features + i, features + j) for i, j in basis.products)]
+
+
+def decoding(target: Number) -> Formula:
+    """Return a target's prediction, with its limits, in terms of the networks' mean."""
+    value: Formula = ("add", float(target.centre), ("multiply", float(target.scale), 0))
+    if target.log:
+        value = ("exp", value)
+    if target.floor is not None:
+        value = ("maximum", value, float(target.floor))
+    if target.ceiling is not None:
+        value = ("minimum", value, float(target.ceiling))
+    return value
 
 
 def recurrent_formulas() -> list[Formula]:

@@ -8,6 +8,7 @@ import pydantic
 
 from era_lab.core.options import Options, option, validate
 from era_lab.data.sources import ReadOptions
+from era_lab.fitting.knowledge import KnowledgeOptions
 from era_lab.host.specs import listed_specs
 from era_lab.network.options import Hidden
 
@@ -88,7 +89,7 @@ class SearchOptions(Options):
     jobs: int | None = option(None, "Cores to use: all by default. Results do not depend on it.")
 
 
-class FitOptions(SearchOptions, TableOptions):
+class FitOptions(SearchOptions, KnowledgeOptions, TableOptions):
     recipes: Specs = option(
         (), "The recipes that race, as linear,smooth:activation=sine. By default era-lab's own."
     )

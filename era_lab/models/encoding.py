@@ -33,8 +33,9 @@ Flag: TypeAlias = Literal["missing", "below", "above"]
 
 def root_mean_square(x: np.ndarray, weights: Vector | None = None) -> float:
     """Scaled first, so that the squares neither overflow nor vanish."""
-    largest = float(np.abs(x).max())
-    return largest and largest * float(np.sqrt(np.average((x / largest) ** 2, weights=weights)))
+    if (largest := float(np.abs(x).max())) == 0:
+        return 0.0
+    return largest * float(np.sqrt(np.average((x / largest) ** 2, weights=weights)))
 
 
 class Feature(NamedTuple):
@@ -72,6 +73,22 @@ class Number(Read):
     flags_below: bool = False
     flags_above: bool = False
     log: bool = False  # for a target: the centre and the scale are of its natural logarithm
+    floor: float | None = None  # for a target: no prediction is lower
+    ceiling: float | None = None  # or higher
+
+    @pydantic.model_validator(mode="after")
+    def _has_room(self) -> "Number":
+        if self.limits[0] >= self.limits[1]:
+            raise ValueError("the floor must be below the ceiling")
+        return self
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The floor and the ceiling, which are infinite if there are none."""
+        return (
+            -math.inf if self.floor is None else self.floor,
+            math.inf if self.ceiling is None else self.ceiling,
+        )
 
     @property
     def flags(self) -> list[Flag]:
@@ -98,6 +115,10 @@ class Number(Read):
         )
 
     def decode(self, outputs: Vector) -> Vector:
+        return self.unscaled(outputs).clip(*self.limits)
+
+    def unscaled(self, outputs: Vector) -> Vector:
+        """Return outputs in the user's units, whatever the limits."""
         values = self.centre + self.scale * outputs
         return np.exp(values) if self.log else values
 
@@ -178,9 +199,8 @@ class Category(Read):
         if place < 0:
             return f"= {label!r:.40} is an unseen category"
         known = self.categories[place]
-        if caseless_key(label) == caseless_key(known) and category_key(label) != category_key(
-            known
-        ):
+        is_alike = caseless_key(label) == caseless_key(known)
+        if is_alike and category_key(label) != category_key(known):
             return f"= {label!r:.40} was taken as {known!r:.40}"
         return None
 
@@ -212,6 +232,17 @@ class Classes(Stored):
 
 Input: TypeAlias = Annotated[Number | Category, pydantic.Field(discriminator="kind")]
 Target: TypeAlias = Annotated[Number | Classes, pydantic.Field(discriminator="kind")]
+
+
+@np.errstate(all="ignore")
+def within_limits(targets: Sequence[Number], outputs: Matrix) -> Matrix:
+    """Return the outputs, still in the networks' units, moved to any limit that they pass."""
+    ends = []
+    for target in targets:
+        limits = np.log(np.maximum(target.limits, 0.0)) if target.log else np.array(target.limits)
+        ends.append((limits - target.centre) / target.scale)
+    floors, ceilings = np.transpose(ends)
+    return np.asarray(outputs.clip(floors, ceilings))
 
 
 def codes(column: Column, categories: Sequence[str]) -> Indices:

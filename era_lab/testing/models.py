@@ -88,6 +88,7 @@ def _models(random: np.random.Generator) -> Iterator[tuple[str, FittedModel]]:
     a = Number(name="a", centre=3.0, scale=2.0, low=-1.0, high=7.0)
     b = Number(name="b", centre=-0.5, scale=0.25, low=-1.0, high=0.0)
     y = Number(name="y", centre=2.0, scale=0.5, low=1.0, high=3.0)
+    limited = y.model_copy(update={"floor": 1.9, "ceiling": 2.1})
     grade = Category(name="b", categories=["1", "2", "3"], shares=[0.5, 0.3, 0.2], by_value=True)
     basis = Basis(curves=[(0, 0.1, 2.0), (1, 0.0, 0.0)], ramps=[(1, -0.5, 0.5)], products=[(0, 1)])
 
@@ -105,6 +106,8 @@ def _models(random: np.random.Generator) -> Iterator[tuple[str, FittedModel]]:
         "a basis": {"members": [member(basis.size, 3, 1, basis=basis)]},
         "networks with unequal shares": {"members": [member(2, 2, 1, share=3.0), member(2, 3, 1)]},
         "a logarithmic target": {"targets": [y.model_copy(update={"log": True})]},
+        "limits on its target": {"targets": [limited]},
+        "limits and no hidden layer": {"targets": [limited], "members": [member(2, 1)]},
         "two targets": {
             "targets": [y, y.model_copy(update={"name": "z"})],
             "members": [member(2, 3, 2)],

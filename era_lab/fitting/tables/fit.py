@@ -13,6 +13,7 @@ from era_lab.fitting.posing import Problem
 from era_lab.fitting.steps import FitSteps
 from era_lab.fitting.tables.examination import Examination
 from era_lab.fitting.tables.examples import examples_of
+from era_lab.fitting.tables.limits import stated_limits, with_limits
 from era_lab.fitting.tables.preparation import prepare
 from era_lab.fitting.tables.search.learning import SMALL_TABLE, Learner
 from era_lab.fitting.tables.search.mixing import Mix
@@ -35,6 +36,7 @@ class TableFit(FitSteps[Mix, FittedModel]):
     def __init__(self, problem: Problem, options: FitOptions, trainer: Trainer) -> None:
         super().__init__(options, trainer)
         self.options, self.examples = options, examples_of(problem, options)
+        self._limits = stated_limits(self.examples, options.limits)
         self.related, self.every_row = relations(self.examples), np.arange(len(self.examples.table))
         splitter = Splitter(self.related.certain, self.examples.strata, options.seed)
         self.training, self.held = splitter.split(self.every_row, self._holdout())
@@ -58,9 +60,16 @@ class TableFit(FitSteps[Mix, FittedModel]):
 
     def mix(self) -> Mix:
         mix = self.learner.mix()
+        self._set_limits(mix)
         if self.options.refit:
             return mix
         return self.learner.finish(mix, self.training, "training on all but the test's rows")
+
+    def _set_limits(self, mix: Mix) -> None:
+        learner = self.learner
+        judged = None if learner.race is None else learner.out_of_fold(learner.race)
+        is_polynomial = all(net.recipe.is_polynomial for net in mix.nets)
+        learner.prepared = with_limits(learner.prepared, self._limits, judged, is_polynomial)
 
     def test(self, mix: Mix) -> None:
         self._exam = Examination(self.learner, mix, self.held, self.related)

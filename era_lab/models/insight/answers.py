@@ -12,7 +12,7 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.data.cells import as_cell, label_of
 from era_lab.data.columns import Column
 from era_lab.errors import InputError
-from era_lab.models.encoding import Number
+from era_lab.models.encoding import Number, within_limits
 from era_lab.models.members import ROWS_AT_A_TIME
 from era_lab.models.points import as_features, spans
 from era_lab.models.predictor import Predictor
@@ -59,13 +59,14 @@ class Answers:
                 "This model has no intervals, since its fit could not cross-validate it: the table "
                 "had too few rows, or the fit was stopped early. Fit it again."
             )
-        half = np.empty_like(self.outputs)
+        middle = within_limits(self.model.amounts, self.outputs)
+        half = np.empty_like(middle)
         for k, own in enumerate(errors):
-            noise = own.noise(self.features, self.outputs[:, k])
+            noise = own.noise(self.features, middle[:, k])
             # Networks may agree far from the data, and a single one always does.
             noise *= np.sqrt(np.maximum(self._remoteness, 1.0))
             half[:, k] = own.quantile(level) * np.hypot(noise, own.gain * self.scatter[:, k])
-        return self._decoded(self.outputs - half), self._decoded(self.outputs + half)
+        return self._decoded(middle - half), self._decoded(middle + half)
 
     @property
     def novelty(self) -> Vector:
@@ -114,6 +115,7 @@ class Answers:
         if (classes := self.model.classes) is None:
             for k, target in enumerate(self.model.amounts):
                 slopes[:, k] *= target.scale * (self.values[:, k, None] if target.log else 1.0)
+                slopes[np.isin(self.values[:, k], target.limits), k] = 0.0
             return slopes
         if classes.outputs == 1:
             return np.concatenate([-slopes, slopes], axis=1)

@@ -17,12 +17,12 @@ def agreement_chart(target: Number, agreement: Agreement) -> Chart:
     miss = target.model_copy(update={"centre": 0.0})  # a difference, or the ratio for a logarithm
 
     def axis(label: str, part: Number, ends: tuple[float, float]) -> Axis:
-        low, high = part.decode(np.array(ends)).tolist()
+        low, high = part.unscaled(np.array(ends)).tolist()
         return Axis(label, target.log, (low, max(high, np.nextafter(low, np.inf))))
 
     actual, predicted = axis("actual", target, fit.across), axis("predicted", target, errors.across)
     residual = axis("actual / predicted" if target.log else "actual - predicted", miss, errors.up)
-    ends, no_miss = target.decode(np.array(fit.across)), miss.decode(np.zeros(2))
+    ends, no_miss = target.unscaled(np.array(fit.across)), miss.unscaled(np.zeros(2))
     panels = [
         Panel(
             "Predicted against actual",
@@ -55,7 +55,7 @@ def _cells(density: Density, across: Number, up: Number) -> list[Mark]:
     marks = []
     for level in range(len(SHADES)):
         own = levels.astype(int).clip(max=len(SHADES) - 1) == level
-        (left, right), (bottom, top) = across.decode(x[:, own]), up.decode(y[:, own])
+        (left, right), (bottom, top) = across.unscaled(x[:, own]), up.unscaled(y[:, own])
         outline = pieces(left, right, right, left), pieces(bottom, bottom, top, top)
         marks.append(Mark(*outline, _shade(level)))
     return marks

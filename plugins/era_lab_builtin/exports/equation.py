@@ -15,6 +15,7 @@ from era_lab.exporting import (
     Layer,
     Number,
     cells,
+    decoding,
     describe_networks,
     distinct_bases,
     networks,
@@ -71,12 +72,9 @@ def as_equation(model: FittedModel) -> str:
         text.lines += _probabilities(model.classes, means)
     else:
         text.section("Prediction")
-        for target, mean in zip(model.targets, means, strict=True):
-            assert isinstance(target, Number)
-            value = _sum(target.centre, [(target.scale, mean)])
-            text.lines.append(
-                f"{_quoted(target.name)} = {f'exp({value})' if target.log else value}"
-            )
+        for target, mean in zip(model.amounts, means, strict=True):
+            value = _written(decoding(target), [Expression(mean)])
+            text.lines.append(f"{_quoted(target.name)} = {value}")
     return "\n".join(text.lines) + "\n"
 
 
@@ -116,7 +114,7 @@ def _mean(shares: list[float], units: tuple[str, ...]) -> str:
     if len(set(shares)) > 1:
         parts = (f"{share:.{DIGITS}g}*{unit}" for share, unit in zip(shares, units, strict=True))
         return f"({' + '.join(parts)})"
-    return units[0] if len(units) == 1 else f"({' + '.join(units)}) / {len(units)}"
+    return units[0] if len(units) == 1 else f"(({' + '.join(units)}) / {len(units)})"
 
 
 def _quoted(text: str) -> str:

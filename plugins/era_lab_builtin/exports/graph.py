@@ -14,6 +14,7 @@ from era_lab.exporting import (
     Layer,
     Number,
     UsedColumn,
+    decoding,
     describe_columns,
     distinct_bases,
     evaluate,
@@ -106,13 +107,12 @@ def as_onnx(model: FittedModel) -> bytes:
         if not isinstance(part, Number)
     }
     if model.classes is None:
-        numbers = [target for target in model.targets if isinstance(target, Number)]
-        scaled = graph.add("Mul", mean, [target.scale for target in numbers])
-        y = graph.add("Add", scaled, [target.centre for target in numbers])
-        if any(logs := [target.log for target in numbers]):
-            y = graph.add("Where", logs, graph.add("Exp", y), y)
-        graph.add("Identity", y, name="Y")
-        outputs = [_declared("Y", TensorProto.DOUBLE, len(numbers))]
+        columns = []
+        for place, target in enumerate(model.amounts):
+            output = graph.add("Gather", mean, [place], axis=1)
+            columns += evaluate([decoding(target)], [output], graph.operate)
+        graph.add("Concat", *columns, axis=1, name="Y")
+        outputs = [_declared("Y", TensorProto.DOUBLE, len(columns))]
     else:
         outputs, notes["classes"] = _classified(graph, model.classes, mean), model.classes.classes
 

@@ -12,6 +12,7 @@ from era_lab.exporting import (
     Expression,
     FittedModel,
     cells,
+    decoding,
     describe_columns,
     describe_origin,
     distinct_bases,
@@ -155,7 +156,7 @@ def _render(
 def _members(
     model: FittedModel, language: str, number: Callable[[float], str], is_single: bool
 ) -> dict[str, Any]:
-    """The code of each activation is in terms of z, and that of each term of x and t."""
+    """An activation's code is in terms of z, a term's of x and t, and a prediction's of y."""
     members, features, element = networks(model), feature_count(model), SPELLINGS[language].element
     layers = [layer for network in members for layer in network.layers]
     bases, dialect = [], OPERATIONS["c float" if is_single else language]
@@ -164,7 +165,12 @@ def _members(
         names = [Expression(element(array, i)) for array in sizes for i in range(sizes[array])]
         bases.append([written(term, names, dialect, number) for term in terms(basis, features)])
     z = [Expression("z")]
+    predictions = [
+        written(decoding(target), [Expression(element("y", place))], dialect, number)
+        for place, target in enumerate(model.amounts)
+    ]
     return {
+        "predictions": predictions,
         "networks": members,
         "bases": bases,
         "activations": {a.unit.name: written(a.formula, z, dialect, number) for a in layers},

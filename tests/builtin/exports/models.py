@@ -93,6 +93,15 @@ CASES = {
         build(MIXED, [number("a"), number("b", -3.0, 1e-3)], ENSEMBLE, list(MIXED_ROWS)),
         MIXED_ROWS,
     ),
+    "limits": (
+        build(
+            MIXED,
+            [number("a", floor=140.0, ceiling=160.0), number("b", 2.0, 1.0, log=True, ceiling=7.0)],
+            ENSEMBLE,
+            list(MIXED_ROWS),
+        ),
+        MIXED_ROWS,
+    ),
     "two classes": (
         build(MIXED, [Classes(name="y", classes=[False, True])], ENSEMBLE, list(MIXED_ROWS)),
         MIXED_ROWS,

@@ -70,7 +70,7 @@ def test_every_stored_field_is_exported():
         "format version written_by columns target_places has_names inputs targets members training "
         "layers activation output weights kind name centre scale low high flags_missing "
         "categories shares classes separator decimal missing flags_below flags_above by_value "
-        "direct basis share curves ramps products log summaries"
+        "direct basis share curves ramps products log summaries floor ceiling"
     )
     assert {field for kind in kinds for field in kind.model_fields} == set(known.split())
 

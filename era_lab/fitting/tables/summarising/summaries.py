@@ -10,7 +10,7 @@ from era_lab.fitting.tables.summarising.errors import learn_errors
 from era_lab.fitting.tables.summarising.evidence import Evidence
 from era_lab.fitting.tables.summarising.pictures import agreement, calibration
 from era_lab.fitting.tables.summarising.region import MOST_FEATURES, find_region
-from era_lab.models.encoding import Category, Number
+from era_lab.models.encoding import Category, Number, within_limits
 from era_lab.models.insight.answers import Answers
 from era_lab.models.insight.effects import measure_effects
 from era_lab.models.points import Inputs, as_features, nearest_points, spans
@@ -47,6 +47,7 @@ def summarise(model: Predictor, evidence: Evidence) -> Summaries:
         return summaries
     actual = evidence.targets[evidence.checked]
     if model.classes is None:
+        evidence = replace(evidence, outputs=within_limits(model.amounts, evidence.outputs))
         summaries.errors = [learn_errors(evidence, k, leading) for k in range(actual.shape[1])]
         summaries.agreement = list(map(agreement, actual.T, evidence.outputs.T))
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from era_lab.exporting import Classes, FittedModel, Layer, Number, distinct_bases, networks, terms
+from era_lab.exporting import Classes, FittedModel, Layer, decoding, distinct_bases, networks, terms
 from era_lab_builtin.exports.workbook.working import Working, number, span, spelt
 
 
@@ -27,11 +27,9 @@ def answers(sheet: Working, model: FittedModel, features: list[str]) -> dict[str
     if model.classes is not None:
         return _classified(sheet, model.classes, means)
     found = {}
-    for target, mean in zip(model.targets, means, strict=True):
-        assert isinstance(target, Number)
-        value = f"{number(target.centre)}+{number(target.scale)}*{mean}"
+    for target, mean in zip(model.amounts, means, strict=True):
         title = f"predicted_{target.name}"
-        found[title] = sheet.add(title, f"EXP({value})" if target.log else value)
+        found[title] = sheet.add(title, spelt(decoding(target), [mean]))
     return found
 
 
@@ -39,10 +37,8 @@ def _sums(sheet: Working, title: str, layer: Layer, sources: list[list[str]]) ->
     for count, (weights, bias) in enumerate(zip(layer.weights, layer.biases, strict=True), 1):
         parts, left = [number(bias)], weights.tolist()
         for cells in sources:
-            kept, left = (
-                sheet.keep(f"{title}, unit {count}", left[: len(cells)]),
-                left[len(cells) :],
-            )
+            kept = sheet.keep(f"{title}, unit {count}", left[: len(cells)])
+            left = left[len(cells) :]
             parts.append(f"SUMPRODUCT({span(cells)},{kept})")
         yield "+".join(parts)
 
