@@ -42,6 +42,7 @@ nav:
   - Tutorials:
       - Your first study: first-study.md
       - From a table to a decision: tutorial.md
+      - Solve a differential equation: equations.md
       - Write a plugin: plugin-tutorial.md
   - How to compare methods:
       - Use the terminal interface: interface.md

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from era_lab.core.functions import LeastSquares as LeastSquares
     from era_lab.core.task import Task as Task
     from era_lab.data.notices import DataWarning as DataWarning
+    from era_lab.equations.equation import Equation as Equation
     from era_lab.errors import EraLabError as EraLabError
     from era_lab.errors import InputError as InputError
     from era_lab.fitting.api import fit as fit
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from era_lab.host.registry import register as register
     from era_lab.models.dynamic.model import DynamicModel as DynamicModel
     from era_lab.models.loading import load as load
+    from era_lab.models.solution import Solution as Solution
     from era_lab.models.table import FittedModel as FittedModel
     from era_lab.network.recurrent.narx import Narx as Narx
     from era_lab.network.task import Network as Network
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "DataWarning": "data.notices",
     "DynamicModel": "models.dynamic.model",
+    "Equation": "equations.equation",
     "EraLabError": "errors",
     "Function": "core.functions",
     "InputError": "errors",
@@ -41,6 +44,7 @@ _HOMES = {
     "FittedModel": "models.table",
     "Narx": "network.recurrent.narx",
     "Network": "network.task",
+    "Solution": "models.solution",
     "Task": "core.task",
     "Result": "analysis.result",
     "CurveFit": "optimize.curves.result",

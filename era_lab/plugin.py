@@ -47,12 +47,14 @@ from era_lab.network.recurrent.narx import Narx
 from era_lab.network.task import Network, NetworkOptions
 
 if TYPE_CHECKING:
+    from era_lab.equations.equation import Equation
     from era_lab.fitting.tables.splits import encode_table
 
 __all__ = [
     "REQUIRED",
     "ActivationName",
     "Component",
+    "Equation",
     "ExportOptions",
     "Function",
     "Hidden",
@@ -107,7 +109,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name != "encode_table":  # imported on first use, since few plugins read tables
+    """These are imported on first use, since few plugins need them."""
+    if name == "Equation":
+        from era_lab.equations.equation import Equation
+
+        return Equation
+    if name != "encode_table":
         raise AttributeError(f"module 'era_lab.plugin' has no attribute '{name}'")
     from era_lab.fitting.tables.splits import encode_table
 

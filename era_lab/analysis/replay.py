@@ -10,6 +10,7 @@ import numpy as np
 from era_lab.analysis.result import Result
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.engine import Engine
+from era_lab.core.operations import as_seen
 from era_lab.core.running.run import Run
 from era_lab.errors import InputError
 from era_lab.execution.threads import one_blas_thread
@@ -158,15 +159,15 @@ class Replay:
 
     def _measured(self, run: Run, w: Vector, real: float) -> Vector:
         """Evaluate what the method did not. The run is not charged, so tracing changes nothing."""
-        is_known = run.task.range == 1.0 or not math.isfinite(real)
-        seen = real if is_known else self.experiment.task.eased(run.task.range).error(w)
+        is_known = run.task.is_real() or not math.isfinite(real)
+        seen = real if is_known else as_seen(self.experiment.task, run.task).error(w)
         seen += run.penalty(w)
         return self._row(run, w, real, seen, self._gradient(run, w, seen))
 
     def _gradient(self, run: Run, w: Vector, error: float) -> Vector | None:
         if not math.isfinite(error):
             return None
-        g = np.array(self.experiment.task.eased(run.task.range).gradient(w))
+        g = np.array(as_seen(self.experiment.task, run.task).gradient(w))
         run._objective.add_slope(g, 1.0, w)
         return g
 

@@ -12,7 +12,8 @@ import numpy as np
 from era_lab.charts.description import BLACK, Mark
 from era_lab.charts.layout import FONT, PrintSheet, Text
 
-FileFormat = Literal["svg", "pdf"]
+FileFormat = Literal["svg", "pdf", "png"]
+DOTS_PER_INCH = 200
 Stroke = list[tuple[float, float]]
 
 DOT = 4.0  # diameter
@@ -21,7 +22,7 @@ PROLOGUE = '<?xml version="1.0" encoding="utf-8"?>\n<!DOCTYPE svg>\n'
 
 
 def as_bytes(sheet: PrintSheet, format: FileFormat) -> bytes:
-    return _pdf(sheet) if format == "pdf" else (PROLOGUE + svg(sheet)).encode()
+    return (PROLOGUE + svg(sheet)).encode() if format == "svg" else _rendered(sheet, format)
 
 
 def _strokes(mark: Mark) -> Iterator[Stroke]:
@@ -76,7 +77,7 @@ def _text(text: Text) -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{text.anchor}"{turn}>{escape(text.words)}</text>'
 
 
-def _pdf(sheet: PrintSheet) -> bytes:
+def _rendered(sheet: PrintSheet, format: FileFormat) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -101,5 +102,5 @@ def _pdf(sheet: PrintSheet) -> bytes:
     buffer = io.BytesIO()
     # Journals ask for TrueType. Matplotlib warns of glyphs that its font lacks.
     with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings(action="ignore"):
-        figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(buffer, format=format, dpi=DOTS_PER_INCH, metadata={"CreationDate": None})
     return buffer.getvalue()

@@ -5,7 +5,6 @@ from pathlib import Path
 from era_lab.data.writing import FileKind, head, marked
 
 JUNIT = marked("a JUnit file of era-lab's", rb'\A<\?xml.*\n<testsuites name="era-lab"')
-FIGURE = marked("a figure", rb"\A(%PDF-|<\?xml.*\n<!DOCTYPE svg)")
 RESULTS = {
     "csv": marked("a CSV file of results", rb"\A(experiment,scenario,title,|\s*\Z)"),
     "json": marked(

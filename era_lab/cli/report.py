@@ -10,10 +10,9 @@ from cyclopts import Parameter
 
 from era_lab.analysis.replay import Replay, Trace
 from era_lab.analysis.result import Result
-from era_lab.cli.file_kinds import FIGURE
 from era_lab.cli.output import console, warn
 from era_lab.cli.results import Superseded, open_with_results
-from era_lab.data.writing import check_output, write_bytes, writing
+from era_lab.data.writing import FIGURE, check_output, write_bytes, writing
 from era_lab.errors import EraLabError, InputError
 from era_lab.models.files import is_model_file
 from era_lab.report.file_kind import REPORT
@@ -61,12 +60,12 @@ def report(
                 write_bytes(figures / f"{name}.{figure_format}", FIGURE, drawn, [source, output])
 
         if is_model_file(source):
-            from era_lab.models.loading import load
+            from era_lab.models.loading import load_fitted
             from era_lab.report.models.page import model_page
 
             if replay or superseded:
                 raise InputError("--replay and --superseded are for result stores.")
-            html = model_page(load(source), on_chart)
+            html = model_page(load_fitted(source), on_chart)
         else:
             from era_lab.report.page import ReportPage
 

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
 # The run records the error that these return, so on an eased task they must give the real one too.
 RECORDED = frozenset({"error", "gradient", "residuals", "jacobian", "normal_equations"})
-
-NEVER_EASED = frozenset({"start", "jacobian_times", "jacobian_transposed_times"})  # given no point
+# These need no changed task: they ask the real one, or choose their own, or are given no point.
+NEVER_CHANGED = frozenset(
+    {"start", "validation", "resample", "balance", "jacobian_times", "jacobian_transposed_times"}
+)
 
 
 class PlainOperations:
@@ -26,13 +28,24 @@ class PlainOperations:
         self.task = self._real_task = task
         self._gram = GramSum()
 
-    def eased(self, name: str, view: TaskView, w: Vector, out: Vector) -> float:
-        """Carry out an operation on the task as the run has now eased it."""
-        is_eased = view.range != 1.0 and name not in NEVER_EASED
-        if is_eased and name in RECORDED and not view.error_known:
-            view.true_error = self._real_task.error(w.copy())
-        self.task = self._real_task.eased(view.range) if is_eased else self._real_task
+    def changed(self, name: str, view: TaskView, w: Vector, out: Vector) -> float:
+        """Carry out an operation on the task as a strategy has now revised and eased it."""
+        self.task = self._real_task
+        if not (view.is_real() or name in NEVER_CHANGED):
+            if name in RECORDED and not view.error_known:
+                view.true_error = self._real_task.error(w.copy())
+            self.task = as_seen(self._real_task, view)
         return float(getattr(self, name)(view, w, out))
+
+    def resample(self, view: TaskView, w: Vector, seed: Vector) -> float:
+        random = np.random.default_rng(int(seed[0]))
+        return _revise(view, _revised(self._real_task, view).resampled(w.copy(), random))
+
+    def balance(self, view: TaskView, w: Vector, _: Vector) -> float:
+        return _revise(view, _revised(self._real_task, view).balanced(w.copy()))
+
+    def validation(self, _: TaskView, w: Vector, __: Vector) -> float:
+        return self.task.validation_error(w.copy())
 
     def start(self, _: TaskView, w: Vector, __: Vector) -> float:
         w[:] = self.task.starts(w[None])[0]
@@ -155,3 +168,21 @@ class PlainOperations:
 
 def _chosen(view: TaskView) -> np.ndarray:
     return view.chosen[: view.chosen_count].copy()
+
+
+def as_seen(task: "Task", view: TaskView) -> "Task":
+    """Return the task as a run's methods now see it."""
+    task = _revised(task, view)
+    return task if view.range == 1.0 else task.eased(view.range)
+
+
+def _revised(task: "Task", view: TaskView) -> "Task":
+    """Return the task as the run's strategies have resampled and balanced it."""
+    return vars(view)["revisions"][view.revision - 1] if view.revision else task
+
+
+def _revise(view: TaskView, task: "Task") -> float:
+    """Earlier revisions stay, for when an inner strategy returns."""
+    vars(view)["revisions"] = [*vars(view).get("revisions", [])[: view.revision], task]
+    view.revision += 1
+    return 0.0

@@ -26,6 +26,8 @@ FEATURES = {
     "residuals": "residuals",
     "targets": "targets that can be pulled to their mean",
     "easing": "easier forms of itself",
+    "resampling": "points that it can move",
+    "balancing": "terms that it can balance",
     "patterns": "separate training patterns",
     "shapes": "its layers' shapes",
     "products": "products with its Jacobian",
@@ -39,9 +41,13 @@ FEATURES = {
 }
 RUN_FEATURES = frozenset({"decays", "bounds", "metric"})  # the run supplies these for any task
 LEAST_SQUARES = frozenset({"gauss-newton", "residuals"})
+CHANGES = frozenset({"easing", "resampling", "balancing"})  # a strategy may then change the task
 # The method that a task overrides to offer each of these.
 OFFERED_BY = {
     "easing": "eased",
+    "resampling": "resampled",
+    "balancing": "balanced",
+    "validation": "validation_error",
     "patterns": "partial_gradient",
     "shapes": "layer_shapes",
     "products": "linearised",
@@ -49,6 +55,9 @@ OFFERED_BY = {
 }
 # The operations that serve a need, beside those of the error and of a Gauss-Newton model.
 OPERATIONS_FOR = {
+    "resampling": ["resample"],
+    "balancing": ["balance"],
+    "validation": ["validation"],
     "patterns": ["partial_gradient"],
     "products": ["linearise", "jacobian_times", "jacobian_transposed_times"],
     "kronecker": ["kronecker_factors"],
@@ -166,6 +175,18 @@ class Task:
         """Return an easier task with the same weights and residuals. At a range of 1 it is real."""
         return self
 
+    def resampled(self, w: Vector, random: np.random.Generator) -> "Task":
+        """Return the task on as many other points, chosen to suit w."""
+        return self
+
+    def balanced(self, w: Vector) -> "Task":
+        """Return the task with its terms weighted to suit w."""
+        return self
+
+    def validation_error(self, w: Vector) -> float:
+        """Return the error on patterns that take no part in training, by which a run may steer."""
+        raise NotImplementedError("the task offers no validation patterns")
+
     def checksum(self) -> str:
         """Return a hash of the data and code that define the task."""
         derived = ("offers", "error_scale")
@@ -217,8 +238,8 @@ class Task:
             is_held = self.residual_count < self.size or is_small(self.residual_count, self.size)
             names += ["jacobian"] if is_held else ["normal_equations", "pullback"]
         plain = PlainOperations(self)
-        if "easing" in needs:
-            return {name: partial(plain.eased, name) for name in names}
+        if not CHANGES.isdisjoint(needs):
+            return {name: partial(plain.changed, name) for name in names}
         return {name: getattr(plain, name) for name in names}
 
 

@@ -28,6 +28,8 @@ OPERATIONS = (
     "jacobian_times",
     "jacobian_transposed_times",
     "kronecker_factors",  # sets `factors`, which only Python sees, from the chosen patterns
+    "resample",  # these two add to `revisions`, which only Python sees; out holds a seed
+    "balance",
     "validation",  # the error on patterns that take no part in training
     "start",  # turns w, uniform on [0, 1), into a start
     "activate_hidden",  # out = the outputs of hidden units whose sums are w
@@ -73,7 +75,8 @@ class TaskView(Shared):
 
     range: float  # ERA's lambda
     has_range: bool  # whether the task follows it
-    true_error: float  # E(1), which operations set while the range is below 1
+    revision: int  # how often the task has been resampled or balanced
+    true_error: float  # the real task's, which operations set unless `is_real`
     error_known: bool
     damping: float  # that the next J'J will be used with, which may then be less precise
     threads: int  # that one evaluation may use
@@ -106,10 +109,16 @@ class TaskView(Shared):
     jacobian_times: Slot
     jacobian_transposed_times: Slot
     kronecker_factors: Slot
+    resample: Slot
+    balance: Slot
     validation: Slot
     start: Slot
     activate_hidden: Slot
     activate_outputs: Slot
+
+    def is_real(self) -> bool:
+        """Tell whether methods see the task as it was given."""
+        return self.range == 1.0 and self.revision == 0
 
     def holds(self, w: Vector, g: Vector, i: int) -> bool:
         """Tell whether a bound holds weight i at w, where the run gave the gradient g."""

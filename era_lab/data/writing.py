@@ -30,6 +30,9 @@ def marked(name: str, pattern: bytes) -> FileKind:
     return FileKind(name, lambda path: re.search(pattern, head(path)) is not None)
 
 
+FIGURE = marked("a figure", rb"\A(%PDF-|\x89PNG|<\?xml.*\n<!DOCTYPE svg)")
+
+
 def head(path: Path) -> bytes:
     """Return the start of a file, undoing what Git on Windows does to its line ends."""
     with path.open("rb") as file:

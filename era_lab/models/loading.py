@@ -11,13 +11,15 @@ from era_lab.data.limits import check_size
 from era_lab.errors import InputError
 from era_lab.models.dynamic.model import DynamicModel
 from era_lab.models.files import FORMAT, VERSION
+from era_lab.models.solution import Solution
 from era_lab.models.table import FittedModel
 from era_lab.version import __version__
 
-AnyModel: TypeAlias = FittedModel | DynamicModel
+AnyModel: TypeAlias = FittedModel | DynamicModel | Solution
 Fields: TypeAlias = dict[str, Any]
 
-KINDS: dict[str, type[AnyModel]] = {"dynamic": DynamicModel}  # a model of a table states none
+# A model of a table states none.
+KINDS: dict[str, type[AnyModel]] = {"dynamic": DynamicModel, "solution": Solution}
 
 
 def load(path: str | os.PathLike[str]) -> AnyModel:
@@ -51,6 +53,16 @@ def load(path: str | os.PathLike[str]) -> AnyModel:
         place = ".".join(map(str, problem["loc"])) or "its top"
         reason = problem["msg"].removeprefix("Value error, ")
         raise InputError(f"{file} is damaged at {place}: {reason}.") from None
+
+
+def load_fitted(path: str | os.PathLike[str]) -> FittedModel | DynamicModel:
+    """Read a model of data, which is what the commands work on."""
+    model = load(path)
+    if isinstance(model, Solution):
+        raise InputError(
+            f"{path} holds the solution of an equation. Open it in Python, with era_lab.load."
+        )
+    return model
 
 
 def _from_version_1(stored: Fields) -> None:

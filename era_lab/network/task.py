@@ -260,7 +260,7 @@ class Network(Task):
         operations = self._evaluator().operations(needs)
         plain = PlainOperations(self)
         for name in operations_for({"products", "kronecker"}.intersection(needs)):
-            operations[name] = partial(plain.eased, name)
+            operations[name] = partial(plain.changed, name)
         if (held_out := self.validation) is not None:
             operations["validation"] = lambda _, w, __: held_out.error(w)
         if self.options.init == "nguyen-widrow":

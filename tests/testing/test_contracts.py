@@ -49,6 +49,8 @@ def test_a_component_keeps_its_promises(component, tmp_path):
         program = {"c": "cc", "matlab": "octave-cli"}.get(component.name)
         if component.evaluate is None or (program and not shutil.which(program)):
             pytest.skip("there is nothing here to run this form with")
+    if component.function.__module__.endswith("tasks.equations"):
+        spec |= {"hidden": 3, "points": 30}
     if component.name == "table":
         rows = "".join(f"{x},{x % 3},{np.sin(x)}\n" for x in range(30))
         (tmp_path / "data.csv").write_text("a,b,y\n" + rows)

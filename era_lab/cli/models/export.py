@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from era_lab.cli.output import warn
 from era_lab.models.exports import write_export
-from era_lab.models.loading import load
+from era_lab.models.loading import load_fitted
 
 
 def export(
@@ -31,6 +31,6 @@ def export(
         rows: How many rows of a workbook have formulas. By default up to 200.
     """
     options = {"name": name, "precision": precision, "rows": rows}
-    write_export(load(model), output, to, inputs=[model], **options)
+    write_export(load_fitted(model), output, to, inputs=[model], **options)
     if output is not None:
         warn(f"Wrote {output}.")

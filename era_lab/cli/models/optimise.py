@@ -10,7 +10,7 @@ from era_lab.cli.output import print_json
 from era_lab.errors import InputError
 from era_lab.models.encoding import Category
 from era_lab.models.insight.answers import LEVEL, choose
-from era_lab.models.loading import load
+from era_lab.models.loading import load_fitted
 from era_lab.models.points import place_of
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import optimum_lines
@@ -48,7 +48,7 @@ def optimise(
     if [highest, lowest, hit is not None].count(True) != 1:
         raise InputError("Give one of --max, --min and --hit VALUE.")
     goal: Literal["max", "min"] | float = hit if hit is not None else "max" if highest else "min"
-    if not isinstance(fitted := load(model), FittedModel):
+    if not isinstance(fitted := load_fitted(model), FittedModel):
         raise InputError(f"{model} is a dynamic model. Only a model of a table can be optimised.")
     bounds, fixed = _limits(fitted, settings or [])
     best = fitted.optimise(

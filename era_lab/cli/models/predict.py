@@ -15,7 +15,7 @@ from era_lab.data.sources import ReadOptions
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
 from era_lab.models.dynamic.model import DynamicModel
-from era_lab.models.loading import load
+from era_lab.models.loading import load_fitted
 from era_lab.models.table import FittedModel
 from era_lab.native.garbage import without_collecting
 from era_lab.text import printable
@@ -51,7 +51,7 @@ def predict(
         steps: For a dynamic model with no inputs, rows to forecast after the last.
     """
     check_predictions(output, [model, data])
-    fitted = load(model)
+    fitted = load_fitted(model)
     table = fitted.read(data, **reading)
     if isinstance(fitted, DynamicModel) and not probabilities and interval is None:
         notes, added = _simulated(fitted, table, known, steps)

@@ -143,7 +143,7 @@ class CurveRecorder(Shared):
         task, paused = self.task, self.now()
         task.error_known = False
         error = task.error.call(task, w, w)
-        if task.range != 1.0:
+        if not task.is_real():
             error = task.true_error
         self.unpaid_seconds += self.now() - paused
         if -math.inf < error < self.error:

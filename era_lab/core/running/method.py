@@ -34,6 +34,7 @@ class Method(Shared):
     _controls: Controls
     _objective: Objective
     _range: float
+    _revision: int
     _lower: Vector
     _upper: Vector
     _best: Vector

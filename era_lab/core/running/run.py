@@ -360,6 +360,8 @@ class Run(Shared):
         controls.gradient_tolerance = found._controls.gradient_tolerance
         controls.goal_suspended, controls.watching = found._controls.goal_suspended, False
         controls.hands_metric = False
+        if self.task.revision != found._revision:
+            self.task.revision, self._latest.is_known = found._revision, False
         is_same = self.task.range == found._range and objective.decay == found._objective.decay
         if not (is_same and equal(objective.decays, found._objective.decays)):
             self.task.range, objective.decay = found._range, found._objective.decay
@@ -380,6 +382,14 @@ class Run(Shared):
         if self._stage.is_open:  # its errors so far belong to other targets
             self._stage.error = self._stage.progress_error = math.inf
             self.error(self.stage_best)
+
+    def resample(self, w: Vector) -> bool:
+        """Between stages, have the task move its points to suit w. Tell whether it could."""
+        return self._revise(self.task.resample, w)
+
+    def balance(self, w: Vector) -> bool:
+        """Between stages, have the task weight its terms to suit w. Tell whether it could."""
+        return self._revise(self.task.balance, w)
 
     def set_decay(self, value: float) -> None:
         """Add value w'w / 2 to the error that the optimiser sees."""
@@ -457,6 +467,7 @@ class Run(Shared):
         found.gradient_tolerance = controls.gradient_tolerance
         found.goal_suspended = controls.goal_suspended
         strategy._range, strategy._objective.decay = self.task.range, self.decay
+        strategy._revision = self.task.revision
         copy(strategy._objective.decays, self.decays)
         copy(strategy._best, best.point)
         copy(strategy._lower, self.task.lower)
@@ -479,7 +490,7 @@ class Run(Shared):
     def _open_stage(self, tolerance: float, max_epochs: int, patience: int) -> None:
         stage, region = self._stage, self._region
         stage.active, stage.is_open, stage.tolerance = self._stop == 0, False, tolerance
-        is_real = self.task.range == 1.0 and not self.goal_suspended
+        is_real = self.task.is_real() and not self.goal_suspended
         stage.target = max(tolerance, self.goal) if is_real else tolerance
         stage.last_epoch, stage.patience = self.epochs + max_epochs, patience
         stage.progress_error, stage.progress_epoch = math.inf, self.epochs
@@ -488,6 +499,15 @@ class Run(Shared):
         self._is_linearised = False
         region.fresh, region.damping, region.radius = True, 0.0, 0.0
         fill(region.memory, 0.0)  # the line shares it
+
+    def _revise(self, operation: Slot, w: Vector) -> bool:
+        if self._stage.is_open or w.size != self.task.size:
+            raise ValueError("resample and balance take all the weights, between stages")
+        if not (operation.filled and self._charge(1.0, 1.0)):
+            return False
+        operation.call(self.task, w, np.full(1, float(self.random.below(2**53))))
+        self._latest.is_known = False
+        return True
 
     def _reprice_stage(self, penalty_before: float) -> None:
         """A change of decay moves the stage's errors, which is no progress of the optimiser's."""
@@ -555,7 +575,7 @@ class Run(Shared):
     def _record(self, w: Vector, error: float) -> float:
         latest = self._latest
         if not self.task.error_known:
-            real_error = error if self.task.range == 1.0 else self.task.true_error
+            real_error = error if self.task.is_real() else self.task.true_error
             error += self._objective.penalty(w)
             if not (math.isfinite(error) and finite(w)):
                 error = real_error = math.inf

@@ -17,7 +17,7 @@ from era_lab.fitting.api import fit_model
 from era_lab.fitting.options import FitOptions
 from era_lab.fitting.trainer import Progress
 from era_lab.models.files import is_model_file
-from era_lab.models.loading import load
+from era_lab.models.loading import load_fitted
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import what_matters
 from era_lab.text import aligned, counted
@@ -38,7 +38,7 @@ INVITATION = "A CSV, Excel, MAT, Parquet or model file. Each option has a sound 
 
 
 def _opened(path: Path) -> FittedModel:
-    if not isinstance(model := load(path), FittedModel):
+    if not isinstance(model := load_fitted(path), FittedModel):
         raise InputError(f"{path} is a dynamic model. Use era-lab report or era-lab predict on it.")
     model.report  # noqa: B018  (a damaged one is refused here)
     return model

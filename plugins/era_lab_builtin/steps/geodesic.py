@@ -40,7 +40,7 @@ def accelerate(region: Region, h: float) -> None:
     model.solve(a, work)
 
 
-@trust_region("geodesic", Geodesic, needs=["residuals"])
+@trust_region("geodesic", Geodesic, needs=["residuals"], exact=True)
 @compiled
 def geodesic(region: Region, options: Geodesic) -> None:
     """Geodesic acceleration: bend the damped step v to follow a curved valley.

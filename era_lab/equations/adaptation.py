@@ -1,0 +1,141 @@
+"""Judging a solution on fresh points, and fitting the task to it: its points, weights and units."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from era_lab.core.arrays import Matrix, Vector
+from era_lab.equations.collocation import Collocation
+from era_lab.equations.terms import Term
+
+CANDIDATES = 6  # fresh points for each that is kept
+LEAST_FRESH_POINTS = 2000
+WORST = 0.07  # the share of the points that go to the largest residuals
+KEPT = 0.4  # and the share that stay where those were, or a fitted front would lose its points
+FACE_SHARES = (0.0, 0.1, 0.15, 0.25)  # of the points inside, by a face's dimensions
+LEAST_ON_A_FACE = 20
+
+
+def spread_points(terms: Sequence[Term], count: int, random: np.random.Generator) -> list[Matrix]:
+    """Return `count` points for the equation, and a share of that for each condition."""
+
+    def share(term: Term) -> int:
+        if term.locus is None or term.locus.dimensions == len(term.box.names):
+            return count
+        return max(round(count * FACE_SHARES[term.locus.dimensions]), LEAST_ON_A_FACE)
+
+    return [term.draw(share(term), random) for term in terms]
+
+
+def _rms(rows: Matrix) -> Vector:
+    return np.asarray(np.sqrt(np.mean(rows**2, axis=-1)))
+
+
+class AdaptiveCollocation(Collocation):
+    """What the lab's strategies can ask of an equation."""
+
+    _eased: Collocation | None = None
+
+    def eased(self, range_: float) -> Collocation:
+        if range_ == 1.0:
+            return self
+        latest = self._eased  # a stage asks for it at every evaluation
+        if latest is None or latest.terms[0].ease != range_:
+            terms = [replace(term, ease=range_) for term in self.terms]
+            latest = self._eased = Collocation(self.ansatz, terms, self.points, self.weights)
+        return latest
+
+    def resampled(self, w: Vector, random: np.random.Generator) -> Collocation:
+        return Review(self, w, random).resampled()
+
+    def balanced(self, w: Vector) -> Collocation:
+        return balanced(self, w)
+
+    def redrawn(self, random: np.random.Generator) -> "AdaptiveCollocation":
+        points = spread_points(self.terms, len(self.points[0]), random)
+        return AdaptiveCollocation(self.ansatz, self.terms, points, self.weights)
+
+
+class Review:
+    """A solution's residuals on points that it was not trained on."""
+
+    def __init__(self, task: Collocation, w: Vector, random: np.random.Generator) -> None:
+        self.task, self.w = task, w
+        count = max(CANDIDATES * len(task.points[0]), LEAST_FRESH_POINTS)
+        points = spread_points(task.terms, count, random)
+        self.fresh = Collocation(task.ansatz, task.terms, points, task.weights)
+        self.residuals: list[Matrix] = []  # for each term, as shares of the parts that cancel
+        self.squares: list[float] = []  # each term's part in twice the error
+        self.failure = ""  # names a point at which a result is not finite
+        for term in range(len(points)):
+            self._measure(term)
+
+    def _measure(self, term: int) -> None:
+        found, magnitudes = [], []
+        for block in self.fresh.blocks_of(term, self.w):
+            found.append(block.residuals)
+            magnitudes.append(block.magnitudes())
+            if not (self.failure or np.isfinite(block.residuals).all()):
+                self.failure = block.term.describe_failure(block.points, block.arguments)
+        residuals = np.hstack(found)
+        residuals[~np.isfinite(residuals)] = 0.0
+        sizes = _rms(np.hstack(magnitudes))
+        sizes = np.where(sizes > 0.0, sizes, _rms(residuals) + np.finfo(float).tiny)
+        self.residuals.append(residuals / sizes[:, None])
+        self.squares.append(float(np.sum(residuals**2)) / self.fresh.residual_count)
+
+    @property
+    def shares(self) -> Vector:
+        """The root mean square of each term's worst result."""
+        return np.array([_rms(residuals).max() for residuals in self.residuals])
+
+    def misfits(self) -> dict[str, float]:
+        """Return the root mean square by which each measured field is missed, in its units."""
+        misfits = {}
+        for term in self.task.terms:
+            if term.measured is not None:
+                field = term.reads[0].field
+                values = self.task.ansatz.evaluate(self.w, term.measured)[:, field]
+                misfits[term.fields[field]] = float(_rms(values - term.measured[:, -1]))
+        return misfits
+
+    def resampled(self, growth: float = 1.0) -> Collocation:
+        """Return the task on new points, with more of them where the residual is large."""
+        task = self.task
+        points = [
+            _choose(old, offered, np.linalg.norm(residuals, axis=0), round(growth * len(old)))
+            for old, offered, residuals in zip(
+                task.points, self.fresh.points, self.residuals, strict=True
+            )
+        ]
+        return AdaptiveCollocation(task.ansatz, task.terms, points, task.weights)
+
+
+def _choose(old: Matrix, offered: Matrix, sizes: Vector, count: int) -> Matrix:
+    """Take the worst points, then the worst of earlier draws, and then some from everywhere.
+
+    Those last have a density in proportion to 1 + |r| / mean |r| (Wu et al. 2023). Each
+    neighbourhood gives the first of its points, which are as even as the start of their sequence.
+    """
+    if len(offered) <= count:
+        return offered
+    turns = np.arange(len(offered)) / (1.0 + sizes / (sizes.mean() or 1.0))
+    worst = np.argsort(-sizes, kind="stable")[: round(WORST * count)]
+    turns[worst] = np.inf
+    others = np.argsort(turns, kind="stable")
+    return np.vstack([offered[worst], old[: round(KEPT * count)], offered[others]])[:count]
+
+
+def balanced(task: Collocation, w: Vector, emphasis: Vector | float = 1.0) -> Collocation:
+    """Give each result's rows of the Jacobian the same mean square (Wang, Yu and Perdikaris 2022).
+
+    That is 1, or the square of its term's `emphasis`.
+    """
+    weights = []
+    for term, wanted in enumerate(np.broadcast_to(emphasis, len(task.terms))):
+        squares = np.hstack([block.row_squares() for block in task.blocks_of(term, w)])
+        sizes = np.sqrt(np.nansum(squares, axis=1) / task.residual_count)
+        is_sound = np.isfinite(sizes) & (sizes > 0.0)
+        weights.append(task.weights[term] * wanted / np.where(is_sound, sizes, wanted))
+    return AdaptiveCollocation(task.ansatz, task.terms, task.points, weights)

@@ -1,0 +1,199 @@
+"""The task: the weighted residuals of an equation and its conditions at chosen points."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.core.task import Product, Task
+from era_lab.core.task_view import KroneckerFactors
+from era_lab.equations.functions import slopes
+from era_lab.equations.terms import Term
+from era_lab.network.jets.ansatz import POINTS_IN_A_BLOCK, Ansatz
+from era_lab.network.jets.passes import Jet
+
+ROWS_AT_A_TIME = 64  # of the Jacobian, which then stay in the processor's cache
+LEAST_UNKNOWN_STEP = 1e-9  # of its unit, for differences by an unknown that is near zero
+
+
+class Block:
+    """A term's residuals at some points, for one w. Their derivatives are found when asked for."""
+
+    def __init__(
+        self, ansatz: Ansatz, w: Vector, term: Term, points: Matrix, weights: Vector
+    ) -> None:
+        self._ansatz, self.term, self.points, self._weights = ansatz, term, points, weights
+        self._pass, fields = ansatz.carry(w, points, term.calculus)
+        self.arguments = term.arguments(fields, ansatz.unknowns(w))
+        self.residuals = weights[:, None] * term(points, self.arguments)  # a row for each result
+
+    @cached_property
+    def units(self) -> Vector:
+        """The natural size of each read."""
+        return self._ansatz.units(self.term.calculus)[self.term.places[::2]]
+
+    @cached_property
+    def _sizes(self) -> Matrix:
+        """How large each argument is, but for a field's offset."""
+        ansatz, reads = self._ansatz, self.term.reads
+        floors = np.concatenate([self.units, LEAST_UNKNOWN_STEP * ansatz.unknown_units])
+        offsets = [0.0 if derivative else ansatz.offsets[field] for field, derivative in reads]
+        offsets += [0.0] * len(ansatz.unknown_units)
+        return np.asarray(abs(self.arguments - np.c_[offsets]) + floors[:, None])
+
+    @cached_property
+    def slopes(self) -> Matrix:
+        """The residuals' derivatives, with axes for the arguments, the results and the points."""
+
+        def results(arguments: Matrix, chosen: Any) -> Matrix:
+            return self.term(self.points[chosen], arguments)
+
+        return slopes(results, self.arguments, self._sizes) * self._weights[:, None]
+
+    def magnitudes(self) -> Matrix:
+        """Return how large the parts are that should cancel in each residual."""
+        reads = slice(len(self.units))
+        return np.asarray(np.sum(abs(self.slopes[reads]) * self._sizes[reads, None], axis=0))
+
+    @cached_property
+    def _backward(self) -> list[tuple[list[Jet], Matrix]]:
+        """For each result, its derivatives by the layers' sums and by the unknowns' weights."""
+        by_reads, by_unknowns = np.split(self.slopes, [len(self.units)])
+        by_outputs = [np.zeros_like(self._pass.outputs) for _ in self.residuals]
+        for result, jet in enumerate(by_outputs):
+            jet[self.term.places] = self.units[:, None] * by_reads[:, result]
+        by_weights = by_unknowns.transpose(1, 2, 0) * self._ansatz.unknown_units
+        return list(zip(self._pass.backward(by_outputs), by_weights, strict=True))
+
+    def jacobian_blocks(self) -> Iterator[tuple[Vector, Matrix]]:
+        for residuals, (by_sums, by_unknowns) in zip(self.residuals, self._backward, strict=True):
+            for first in range(0, len(residuals), ROWS_AT_A_TIME):
+                points = slice(first, first + ROWS_AT_A_TIME)
+                rows = np.empty((len(residuals[points]), self._ansatz.size))
+                self._pass.fill_rows(rows, by_sums, points)
+                rows[:, self._ansatz.shape.size :] = by_unknowns[points]
+                yield residuals[points], rows
+
+    def row_squares(self) -> Matrix:
+        """Return the squared length of each residual's derivatives by the network's weights."""
+        network = slice(self._ansatz.shape.size)
+        squares = [np.vecdot(J[:, network], J[:, network]) for _, J in self.jacobian_blocks()]
+        return np.concatenate(squares).reshape(self.residuals.shape)
+
+    def times(self, v: Vector) -> Vector:
+        unknowns = v[self._ansatz.shape.size :]
+        return np.concatenate(
+            [
+                self._pass.rows_times(v, by_sums) + by_unknowns @ unknowns
+                for by_sums, by_unknowns in self._backward
+            ]
+        )
+
+    def transposed_times(self, u: Vector) -> Vector:
+        total, shares = np.zeros(self._ansatz.size), u.reshape(self.residuals.shape)
+        for share, (by_sums, by_unknowns) in zip(shares, self._backward, strict=True):
+            total += np.concatenate([self._pass.sum_rows(share, by_sums), share @ by_unknowns])
+        return total
+
+    def uses(self, layer: int) -> tuple[Matrix, Matrix]:
+        """Return rows of a layer's inputs, bias included, and of the derivatives by its sums."""
+        jet = self._pass.activities[layer]
+        biases = np.zeros((*jet.shape[:2], 1))
+        biases[0] = 1.0
+        deltas = [np.concatenate(by_sums[layer]) for by_sums, _ in self._backward]
+        return np.concatenate(np.dstack([jet, biases])), np.vstack(deltas)
+
+
+class Collocation(Task):
+    """Half the sum, over each result of each term, of its mean square times its weight squared."""
+
+    is_thread_safe = True
+
+    def __init__(
+        self,
+        ansatz: Ansatz,
+        terms: Sequence[Term],
+        points: Sequence[Matrix],
+        weights: Sequence[Vector],
+    ) -> None:
+        self.ansatz, self.terms, self.points, self.weights = ansatz, terms, points, weights
+        count = sum(term.results * len(at) for term, at in zip(terms, points, strict=True))
+        super().__init__(ansatz.size, residual_count=count)
+        self.patterns = sum(map(len, points))
+        self.gradients_per_jacobian = count / self.patterns
+        # An epoch asks about a trial point between two questions about the model's point.
+        self._latest = self._linearised = (b"", list[Block]())
+
+    def blocks_of(self, term: int, w: Vector, chosen: Indices | None = None) -> Iterator[Block]:
+        points = self.points[term]
+        weights = self.weights[term] * math.sqrt(self.residual_count / len(points))
+        if chosen is not None:
+            points = points[chosen]
+        for first in range(0, len(points), POINTS_IN_A_BLOCK):
+            part = points[first : first + POINTS_IN_A_BLOCK]
+            yield Block(self.ansatz, w, self.terms[term], part, weights)
+
+    def _blocks(self, w: Vector, *, is_linearised: bool = False) -> list[Block]:
+        key = w.tobytes()
+        kept = next((kept for kept in (self._latest, self._linearised) if kept[0] == key), None)
+        if kept is None:
+            w = w.copy()
+            blocks = [block for term in range(len(self.terms)) for block in self.blocks_of(term, w)]
+            kept = self._latest = key, blocks
+        if is_linearised:
+            self._linearised = kept
+        return kept[1]
+
+    def residuals(self, w: Vector) -> Vector:
+        return np.concatenate([block.residuals.ravel() for block in self._blocks(w)])
+
+    def jacobian_blocks(self, w: Vector) -> Iterator[tuple[Vector, Matrix]]:
+        for block in self._blocks(w, is_linearised=True):
+            yield from block.jacobian_blocks()
+
+    def linearised(self, w: Vector) -> tuple[Product, Product]:
+        blocks = self._blocks(w, is_linearised=True)
+        ends = np.cumsum([block.residuals.size for block in blocks[:-1]], dtype=int)
+
+        def times(v: Vector) -> Vector:
+            return np.concatenate([block.times(v) for block in blocks])
+
+        def transposed_times(u: Vector) -> Vector:
+            return sum(map(Block.transposed_times, blocks, np.split(u, ends)), np.zeros(self.size))
+
+        return times, transposed_times
+
+    def gradient(self, w: Vector) -> Vector:
+        return self.linearised(w)[1](self.residuals(w)) / self.residual_count
+
+    def partial_gradient(self, w: Vector, patterns: Indices) -> tuple[float, Vector]:
+        error, gradient = 0.0, np.zeros(self.size)
+        for block in self._chosen_blocks(w, patterns):
+            error += np.sum(block.residuals**2) / 2
+            gradient += block.transposed_times(block.residuals)
+        return error / self.residual_count, gradient / self.residual_count
+
+    def layer_shapes(self) -> list[tuple[int, ...]]:
+        unknowns = self.ansatz.unknown_units
+        return [*self.ansatz.shape.shapes, *([unknowns.shape] if len(unknowns) else [])]
+
+    def kronecker_factors(self, w: Vector, patterns: Indices) -> list[KroneckerFactors]:
+        """Each derivative in a jet counts as one more use of the layer (Dangel et al. 2024)."""
+        blocks = list(self._chosen_blocks(w, patterns))
+        scale = self.patterns / len(patterns) / self.residual_count
+        factors = []
+        for layer, places in enumerate(self.ansatz.shape.matrices(np.arange(self.size))):
+            uses = [block.uses(layer) for block in blocks]
+            inputs, deltas = map(np.vstack, zip(*uses, strict=True))
+            products = inputs.T @ inputs / len(inputs), scale * deltas.T @ deltas
+            factors.append(KroneckerFactors(places.astype(np.int64), *products))
+        return factors
+
+    def _chosen_blocks(self, w: Vector, patterns: Indices) -> Iterator[Block]:
+        """The patterns are the points of one term after another."""
+        for term, points in enumerate(self.points):
+            yield from self.blocks_of(term, w, patterns[(patterns >= 0) & (patterns < len(points))])
+            patterns = patterns - len(points)

@@ -1,0 +1,155 @@
+"""One network's training in rounds, each on new points with new weights for the terms."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.engine import Engine, draw_batch
+from era_lab.core.running.run import Run
+from era_lab.equations.adaptation import Review, balanced
+from era_lab.equations.collocation import Collocation
+from era_lab.errors import ComponentError, InputError
+from era_lab.scenarios.experiment import compose
+
+EPOCHS = 15  # in a round: more let a front slip between the points
+STEP = {"name": "geodesic", "shrink": 2.0, "grow": 3.0}  # so that most first trials succeed
+FIRST_DAMPING = 1e-3  # as a share of the largest curvature
+LEAST_DAMPING = 1e-20
+LEAST_SPREAD = 1e-3  # of the first one, or a field that is constant would be judged by its noise
+UNIT_SHRINKAGE = 10.0  # the most in a round, so that an unknown can pass through zero
+OVERFITTING = 2.0  # the residual on fresh points over that in training, above which they grow
+POINT_GROWTH = 1.25
+MOST_ROWS_PER_WEIGHT = 10
+SLOW_GAIN, SLOW_ROUNDS = 2.0, 4  # a network that gains less in so many rounds is widened
+WIDENING = 3
+# Noise must not bend the solution, so measurements count for less until their misfit is this small.
+WEIGHTED_MISFIT = 1e-4
+EMPHASIS_SHRINKAGE = 3.0  # the most in a round
+WORK_IN_AN_EPOCH = 2e8  # whatever its size
+WORK_IN_A_ROW = 1500  # an epoch's time, but for J'J, as that many more weights in J'J
+
+
+class Descent(NamedTuple):
+    w: Vector
+    error: float
+    damping: float  # as a share of the largest curvature
+    curvature: Matrix  # the latest Gauss-Newton matrix
+
+
+def descend(task: Collocation, w: Vector, epochs: int, damping: float = FIRST_DAMPING) -> Descent:
+    """Run geodesic Levenberg-Marquardt, from the damping at which it last stopped."""
+    dampings = [0.0]
+
+    def observe(run: Run) -> None:
+        dampings.append(run._region.damping or dampings[-1])
+
+    experiment = compose(task, "lm", STEP | {"tau": damping}, runs=1, max_epochs=epochs)
+    engine = Engine(experiment.composition, experiment.settings, observe)
+    batch = draw_batch(task, experiment.settings, 0, np.zeros(1, np.int64), w[None])
+    try:
+        engine.train(batch)
+    except ComponentError as error:
+        if isinstance(error.__cause__, InputError):  # it already names the user's function
+            raise error.__cause__ from None
+        raise
+    curvature = task.error_scale * engine.run.model.matrix
+    share = dampings[-1] / (curvature.diagonal().max() or 1.0)
+    damping = min(max(share, LEAST_DAMPING), FIRST_DAMPING) if share > 0.0 else FIRST_DAMPING
+    return Descent(batch.weights[0], engine.run.best_error, damping, curvature)
+
+
+@dataclass(frozen=True)
+class Growth:
+    """What may grow: all that the user has not set."""
+
+    points: bool
+    width: bool
+
+
+class Training:
+    def __init__(
+        self, task: Collocation, w: Vector, growth: Growth, random: np.random.Generator
+    ) -> None:
+        self._growth, self._random = growth, random
+        self._least_spreads = LEAST_SPREAD * task.ansatz.spreads
+        self._damping, self._widened_at = FIRST_DAMPING, 0
+        self._emphasis = np.ones(len(task.terms))
+        self.is_measured = np.array([term.locus is None for term in task.terms])
+        self._task, self._w = balanced(task, w), w
+        self._leaders: list[Review] = []  # the best solution after each round
+
+    @property
+    def rounds(self) -> int:
+        return len(self._leaders)
+
+    @property
+    def best(self) -> Review:
+        return self._leaders[-1]
+
+    def score(self, review: Review | None = None) -> float:
+        """Return the size of a solution's relative residuals, by default of the best so far."""
+        return float(np.linalg.norm(self._emphasis * (review or self.best).shares))
+
+    def gain(self, rounds: int) -> float:
+        """Return the factor by which the best score has fallen in the latest rounds."""
+        if rounds >= self.rounds:
+            return math.inf
+        return self.score(self._leaders[-1 - rounds]) / (self.score() or 1.0)
+
+    def advance(self) -> float:
+        """Train for a round, and return its work: about the number of multiplications."""
+        task = self._task
+        descent = descend(task, self._w, EPOCHS, self._damping)
+        self._damping = descent.damping
+        review = self.consider(descent.w)
+        self._discount_noise(review)
+        self._prepare(review, sum(review.squares) > OVERFITTING**2 * 2.0 * descent.error)
+        products = task.residual_count * task.size * (task.size + WORK_IN_A_ROW)
+        return EPOCHS * (products + task.size**3 + WORK_IN_AN_EPOCH)
+
+    def consider(self, w: Vector) -> Review:
+        """Review some weights of the present task, and keep them if they are the best."""
+        review = Review(*self._rescaled(w), self._random)
+        is_best = not self._leaders or self.score(review) < self.score()
+        self._leaders.append(review if is_best else self.best)
+        return review
+
+    def final_review(self) -> Review:
+        """Review the best weights again, since the points that chose them could flatter them."""
+        best = self.best
+        return Review(balanced(best.task, best.w, self._emphasis), best.w, self._random)
+
+    def _rescaled(self, w: Vector) -> tuple[Collocation, Vector]:
+        """Take the fields' spreads and the unknowns' units from the solution so far."""
+        task, ansatz = self._task, self._task.ansatz
+        changes = ansatz.evaluate(w, task.points[0]) - ansatz.offsets
+        spreads = np.maximum(np.sqrt(np.mean(changes**2, axis=0)), self._least_spreads)
+        units = np.maximum(abs(ansatz.unknowns(w)), ansatz.unknown_units / UNIT_SHRINKAGE)
+        ansatz, w = ansatz.rescaled(w, spreads, units)
+        return Collocation(ansatz, task.terms, task.points, task.weights), w
+
+    def _discount_noise(self, review: Review) -> None:
+        shares, is_measured = review.shares, self.is_measured
+        allowed = max(WEIGHTED_MISFIT, shares[~is_measured].max())
+        wanted = allowed / np.maximum(shares[is_measured], allowed)
+        least = self._emphasis[is_measured] / EMPHASIS_SHRINKAGE
+        self._emphasis[is_measured] = np.maximum(wanted, least)
+
+    def _prepare(self, review: Review, is_overfitted: bool) -> None:
+        """Set the next round's task, with more points or more units if it lacks them."""
+        ansatz, w, growth = review.task.ansatz, review.w, 1.0
+        has_room = review.task.residual_count < MOST_ROWS_PER_WEIGHT * ansatz.size
+        is_slow = (
+            self.rounds >= self._widened_at + SLOW_ROUNDS and self.gain(SLOW_ROUNDS) < SLOW_GAIN
+        )
+        if is_overfitted and has_room:
+            growth = POINT_GROWTH
+        elif is_slow and self._growth.width:
+            ansatz, w = ansatz.widened(w, WIDENING, self._random)
+            growth, self._widened_at = ansatz.size / review.task.size, self.rounds
+        task = review.resampled(growth if self._growth.points else 1.0)
+        task = Collocation(ansatz, task.terms, task.points, task.weights)
+        self._task, self._w = balanced(task, w, self._emphasis), w

@@ -1,0 +1,1 @@
+"""A network's derivatives by its inputs. This needs NumPy alone."""
