@@ -76,6 +76,7 @@ class Call:
     def __exit__(self, *_: object) -> None:
         self.lower, self.upper = self.lower.copy(), self.upper.copy()  # the solver will be reused
         self.solver.release()
+        del self.solver  # a result keeps its call, and should not keep a whole engine
 
     def resumed(self) -> Self:
         """Prepare to evaluate again after the call has ended, afresh and beyond any budget."""

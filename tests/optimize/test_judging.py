@@ -108,6 +108,7 @@ KINKED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The start led to no good fit")
 @pytest.mark.parametrize("name", KINKED)
 def test_a_fit_may_end_on_a_kink(name):
     (model, truth), kinks = KINKED[name], 0
