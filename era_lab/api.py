@@ -1,9 +1,11 @@
 """`era_lab.run`: one experiment, from Python."""
 
+from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
 from era_lab.analysis.result import Result
+from era_lab.core.arrays import Vector
 from era_lab.core.task import Task
 from era_lab.host.specs import Spec
 from era_lab.scenarios.experiment import compose
@@ -25,6 +27,7 @@ def run(
     jobs: int | None = None,
     store: str | PathLike[str] | Store | None = None,
     scheduler: str | None = None,
+    keep_best: Callable[[Vector], object] | None = None,
     **more: Any,
 ) -> Result:
     """Train a task from many starts.
@@ -44,14 +47,27 @@ def run(
         jobs: How many cores to use: all by default. Results do not depend on it.
         store: A file that keeps the runs. Those that it holds already are not trained again.
         scheduler: The address of a Dask scheduler, whose workers then do the training.
+        keep_best: Is given the best weights at the end, also after an exception or Ctrl-C.
         **more: Any other setting of a scenario, such as `max_seconds`; or `starts`, with a row of
             weights for each run.
     """
     more |= dict(runs=runs, seed=seed, goal=goal, max_epochs=max_epochs, max_efes=max_efes)
     experiment = compose(task, optimiser, step, strategy, **more)
     with StoringRunner(jobs, store, scheduler) as runner:
-        job = runner.submit(experiment)
-        runner.wait()
+        try:
+            job = runner.submit(experiment)
+            runner.wait()
+        finally:
+            if keep_best is not None:
+                _hand_over_best(runner, keep_best)
     if job.error is not None:
         raise job.error
     return Result.of_job(job)
+
+
+def _hand_over_best(runner: StoringRunner, keep_best: Callable[[Vector], object]) -> None:
+    for job in runner.jobs:
+        job.cancel()
+        job.ended.wait()  # an evaluation under way may still be using the caller's model
+        if (best := job.best_so_far) is not None:
+            keep_best(best)

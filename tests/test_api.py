@@ -120,3 +120,32 @@ os.wait()
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system does not fork")
 def test_a_child_forked_during_a_compile_can_run():
     assert printed(FORK, ERA_LAB_JIT="1") == "1.0\n"
+
+
+class Bowl(era_lab.Task):
+    def __init__(self, calls_allowed=1000):
+        super().__init__(3)
+        self.calls_allowed, self.seen = calls_allowed, []
+
+    def error(self, w):
+        if len(self.seen) == self.calls_allowed:
+            raise OSError("the instrument is off")
+        self.seen.append(float(np.sum(w**4)))
+        return self.seen[-1]
+
+    def gradient(self, w):
+        return 4 * w**3
+
+
+def test_a_tasks_first_start_replaces_that_of_run_0_alone():
+    drawn = era_lab.run(Bowl(), runs=3, max_epochs=1).start_errors
+    task = Bowl()
+    task.first_start = np.full(3, 2.0)
+    assert list(era_lab.run(task, runs=3, max_epochs=1).start_errors) == [48.0, *drawn[1:]]
+
+
+def test_the_best_weights_outlive_an_exception():
+    task, kept = Bowl(calls_allowed=7), []
+    with pytest.raises(era_lab.EraLabError, match="instrument"):
+        era_lab.run(task, runs=1, keep_best=kept.append)
+    assert np.sum(kept[0] ** 4) == min(task.seen) < task.seen[0]

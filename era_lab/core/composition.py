@@ -140,6 +140,8 @@ class Composition:
     def metric_order(self) -> int:
         """The side of the matrix that a strategy may hand over, or 0 if it has none."""
         size = self.task.size
+        if any("metric" in part.needs for part in self.parts):
+            return size
         return size if "metric" in self.needs and size <= LARGEST_METRIC else 0
 
     @property

@@ -61,6 +61,8 @@ def draw_batch(
     weights = np.array(task.starts(uniform[:, 1:]) if starts is None else starts, float, order="C")
     if weights.shape != (len(indices), task.size):
         raise InputError(f"The starts have shape {weights.shape}, not {(len(indices), task.size)}.")
+    if starts is None and task.first_start is not None:
+        weights[indices == 0] = task.first_start
     return Batch(indices, weights, uniform[:, 0].copy(), len(limits.ladder), curves=True)
 
 

@@ -84,6 +84,7 @@ class Task:
     high: Vector
     lower: Vector | None = None  # no evaluation leaves this box; give both sides or neither
     upper: Vector | None = None
+    first_start: Vector | None = None  # where run 0 starts, in place of a drawn point
     minima: tuple[float, ...] = ()  # the errors at known local minima
     residual_count = 0
     patterns = 0  # the rows of its data, of which `partial_gradient` takes some

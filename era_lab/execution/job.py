@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import deque
@@ -10,7 +11,10 @@ from contextlib import contextmanager, nullcontext
 from enum import Enum
 from itertools import count
 
-from era_lab.core.batch import Batch
+import numpy as np
+
+from era_lab.core.arrays import Vector
+from era_lab.core.batch import COLUMNS, Batch
 from era_lab.core.engine import Engine
 from era_lab.errors import ComponentError, EraLabError
 from era_lab.execution.run_table import RunTable
@@ -53,6 +57,7 @@ class Job:
         self._gaps: deque[range] | None = None
         self._shared: Batch | None = None
         self._engines: list[Engine] = []
+        self._last_bests: list[tuple[float, Vector]] = []  # of each engine's last run
         self._workers = 0
         self._arrivals = count()
 
@@ -69,6 +74,16 @@ class Job:
     def epochs(self) -> int:
         """The epochs so far of the runs that this process is training."""
         return sum(engine.run.epochs for engine in list(self._engines))
+
+    @property
+    def best_so_far(self) -> Vector | None:
+        """Once it has ended: the best weights of any run, even of one that was cut short."""
+        runs = self.table.runs()
+        finished = zip(runs.outcomes[:, COLUMNS.index("error")], runs.weights, strict=True)
+        error, weights = min(
+            [(math.inf, None), *finished, *self._last_bests], key=lambda best: best[0]
+        )
+        return np.array(weights) if error < math.inf else None
 
     @property
     def rivals(self) -> dict[str, Job]:
@@ -188,5 +203,7 @@ class Job:
         if not self.ended.is_set():
             whole = self.finished_runs == self.table.size
             self.state = State.FAILED if self.error else State.DONE if whole else State.CANCELLED
+            begun = [engine.run for engine in self._engines if engine.run.functions > 0.0]
+            self._last_bests = [(run.best_error, run.best.copy()) for run in begun]
             self._engines.clear()
             self.ended.set()

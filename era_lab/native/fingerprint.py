@@ -191,6 +191,9 @@ def _state(value: Any) -> list[object]:
     try:
         if hasattr(value, "__wrapped__"):  # a cache or a compiler's wrapper
             return [value.__wrapped__]
+        if hasattr(value, "requires_grad_") and hasattr(value, "to_dense"):
+            # PyTorch pickles a tensor with its address.
+            return [value.to_dense().numpy(force=True), value.requires_grad]
         recipe = value.__reduce_ex__(2)
     except Exception:
         return [type(value), getattr(value, "__dict__", None)]
