@@ -47,6 +47,7 @@ nav:
   - How to compare methods:
       - Use the terminal interface: interface.md
       - Run experiments from Python: python.md
+      - Train a PyTorch or JAX model: frameworks.md
       - Keep and report a study: studies.md
       - Find out why a run failed: replay.md
       - Gate a change in CI: ci.md

@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The tutorial installs packages, so the packaging test runs it in an environment of its own.
 RUNNABLE = [page for page in PAGES if examples(page) and page.name != "plugin-tutorial.md"]
+NEEDS = {"frameworks.md": ["torch", "jax", "deepxde"]}
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda p: p.name)
 def test_examples_run(page, tmp_path):
+    if absent := [name for name in NEEDS.get(page.name, []) if not find_spec(name)]:
+        pytest.skip(f"it needs {', '.join(absent)}")
     run_examples(page, tmp_path)
 
 

@@ -1,0 +1,1 @@
+"""What `era_lab.torch` and `era_lab.jax` share. It imports neither framework."""
