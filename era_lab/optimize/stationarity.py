@@ -179,7 +179,7 @@ class ScalarJudge(Judge[Sloped]):
         if known is None or here.z.size > MANY:
             return False
         is_wide = known.steps > limits.WIDE_STEP * self.objective.sizes(here.z)
-        return bool((is_wide & (here.curvatures > 0)).any())
+        return bool(known.noise > 0 or (is_wide & (here.curvatures > 0)).any())
 
     def rescale(self, here: Sloped) -> Vector:
         objective, old = self.objective, self.objective.units

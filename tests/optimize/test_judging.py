@@ -25,6 +25,14 @@ def test_a_rounded_function_succeeds_only_at_its_minimum(decimals):
         assert rosen(result.x) < 20 * 10.0**-decimals
 
 
+@pytest.mark.parametrize("decimals", [2, 3, 4])
+def test_no_start_leads_a_rounded_function_to_a_false_success(decimals):
+    for seed in range(40):
+        start = np.random.default_rng(seed).uniform(-0.5, 2, 2)
+        result = era_lab.minimize(lambda x: round(rosen(x), decimals), start)
+        assert not result.success or rosen(result.x) < 20 * 10.0**-decimals
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("noise", [1e-2, 1e-4, 1e-7])
 def test_a_noisy_function_succeeds_only_at_its_minimum(noise, seed):

@@ -19,7 +19,7 @@ SHORT_MOVE = 700.0  # forward steps; beside a longer move, a forward difference'
 LOST = 100.0  # times the rounding: a change in the function that shows nothing
 AMPLE = 1e4  # times the rounding: a change for which a widened step may shrink again
 SLOPE_DIGITS = 0.4  # a slope is shown once it has this share of the function's digits
-NARROWING = 100.0  # the factor by which a step that bends the function shrinks
+NARROWING = 100.0  # the most by which a step that bends the function shrinks at once
 NARROWEST = 1e-6  # a scale, as a share of a weight's size
 WIDEST = 0.1  # a step, likewise
 
@@ -180,10 +180,14 @@ class Differences(Shared):
         is_bent = second > relative_step * typical or not first < math.inf
         narrowest = NARROWEST * max(x, NARROWEST * self.least_sizes[i])
         may_narrow = size > 2.0 * narrowest and relative_step * size > self.least_step(i)
-        if is_bent and turn <= 0 and may_narrow:
-            self.floors[i] = min(self.floors[i], size / NARROWING)
-            if x * self.shares[i] > size / NARROWING:
-                self.shares[i] = max(size / NARROWING / x, NARROWEST)
+        # Under coarse rounding the shorter step must still show the curvature.
+        factor = NARROWING
+        if second < 3.0 * LOST * rounding * NARROWING**2 and first < math.inf:
+            factor = math.sqrt(second / (3.0 * LOST * rounding))
+        if is_bent and turn <= 0 and may_narrow and factor > 2.0:
+            self.floors[i] = min(self.floors[i], size / factor)
+            if x * self.shares[i] > size / factor:
+                self.shares[i] = max(size / factor / x, NARROWEST)
             return -1
         if shown > AMPLE * rounding and self.floors[i] > self.least_sizes[i]:
             self.floors[i] = max(self.floors[i] / 10.0, self.least_sizes[i])
