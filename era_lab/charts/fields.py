@@ -8,7 +8,7 @@ from era_lab.charts.description import Axis, Chart, Ink, Mark, Panel, extent
 from era_lab.core.arrays import Matrix
 
 POINTS_ON_A_CURVE = 400
-SHADED_CELLS = 96  # along each side
+SHADED_CELLS = 128  # along each side
 PROFILES = 5
 PALEST = 0.05  # so that what is cut away, which is blank, can be told from the lowest values
 

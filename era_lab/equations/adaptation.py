@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,7 @@ class Review:
         self.fresh = Collocation(task.ansatz, task.terms, points, task.weights)
         self.residuals: list[Matrix] = []  # for each term, as shares of the parts that cancel
         self.squares: list[float] = []  # each term's part in twice the error
+        self._is_finite: list[Any] = []
         self.failure = ""  # names a point at which a result is not finite
         for term in range(len(points)):
             self._measure(term)
@@ -79,6 +81,7 @@ class Review:
             if not (self.failure or np.isfinite(block.residuals).all()):
                 self.failure = block.term.describe_failure(block.points, block.arguments)
         residuals = np.hstack(found)
+        self._is_finite.append(np.isfinite(residuals).all(axis=0))
         residuals[~np.isfinite(residuals)] = 0.0
         sizes = _rms(np.hstack(magnitudes))
         sizes = np.where(sizes > 0.0, sizes, _rms(residuals) + np.finfo(float).tiny)
@@ -102,13 +105,15 @@ class Review:
 
     def resampled(self, growth: float = 1.0) -> Collocation:
         """Return the task on new points, with more of them where the residual is large."""
-        task = self.task
-        points = [
-            _choose(old, offered, np.linalg.norm(residuals, axis=0), round(growth * len(old)))
-            for old, offered, residuals in zip(
-                task.points, self.fresh.points, self.residuals, strict=True
-            )
-        ]
+        task, points = self.task, []
+        for term, old in enumerate(task.points):
+            offered, is_finite = self.fresh.points[term], self._is_finite[term]
+            sizes = np.linalg.norm(self.residuals[term], axis=0)
+            count = round(growth * len(old))
+            if len(offered) == len(old) or np.count_nonzero(is_finite) < count:
+                points.append(old)  # they are fixed, or training could not go on from the new ones
+            else:
+                points.append(_choose(old, offered[is_finite], sizes[is_finite], count))
         return AdaptiveCollocation(task.ansatz, task.terms, points, task.weights)
 
 
@@ -118,8 +123,6 @@ def _choose(old: Matrix, offered: Matrix, sizes: Vector, count: int) -> Matrix:
     Those last have a density in proportion to 1 + |r| / mean |r| (Wu et al. 2023). Each
     neighbourhood gives the first of its points, which are as even as the start of their sequence.
     """
-    if len(offered) <= count:
-        return offered
     turns = np.arange(len(offered)) / (1.0 + sizes / (sizes.mean() or 1.0))
     worst = np.argsort(-sizes, kind="stable")[: round(WORST * count)]
     turns[worst] = np.inf

@@ -1,6 +1,7 @@
 """The task: the weighted residuals of an equation and its conditions at chosen points."""
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -124,8 +125,9 @@ class Collocation(Task):
         super().__init__(ansatz.size, residual_count=count)
         self.patterns = sum(map(len, points))
         self.gradients_per_jacobian = count / self.patterns
-        # An epoch asks about a trial point between two questions about the model's point.
-        self._latest = self._linearised = (b"", list[Block]())
+        # Each thread's blocks at the latest w, and at the latest that was linearised: an epoch asks
+        # about a trial point between two questions about the model's point.
+        self._kept: dict[tuple[int, bool], tuple[bytes, list[Block]]] = {}
 
     def blocks_of(self, term: int, w: Vector, chosen: Indices | None = None) -> Iterator[Block]:
         points = self.points[term]
@@ -137,15 +139,13 @@ class Collocation(Task):
             yield Block(self.ansatz, w, self.terms[term], part, weights)
 
     def _blocks(self, w: Vector, *, is_linearised: bool = False) -> list[Block]:
-        key = w.tobytes()
-        kept = next((kept for kept in (self._latest, self._linearised) if kept[0] == key), None)
-        if kept is None:
+        thread, key = threading.get_ident(), w.tobytes()
+        known = dict(self._kept.get((thread, kind), (b"", [])) for kind in (False, True))
+        if (blocks := known.get(key)) is None:
             w = w.copy()
             blocks = [block for term in range(len(self.terms)) for block in self.blocks_of(term, w)]
-            kept = self._latest = key, blocks
-        if is_linearised:
-            self._linearised = kept
-        return kept[1]
+        self._kept[thread, is_linearised] = key, blocks
+        return blocks
 
     def residuals(self, w: Vector) -> Vector:
         return np.concatenate([block.residuals.ravel() for block in self._blocks(w)])

@@ -126,7 +126,9 @@ class Equation(AdaptiveCollocation):
         for term in range(len(terms)):
             for block in trial.blocks_of(term, w):
                 if failure := block.term.describe_failure(block.points, block.arguments):
-                    raise InputError(failure)
+                    raise InputError(
+                        f"{failure} If a field is the cause, guard it with np.maximum."
+                    )
         with one_blas_thread():
             return balanced(
                 Collocation(ansatz, terms, spread_points(terms, count, random), ones), w
@@ -216,7 +218,7 @@ class Equation(AdaptiveCollocation):
             review.w,
             fields=self.fields,
             unknowns=dict(zip(self.unknowns, ansatz.unknowns(review.w).tolist(), strict=True)),
-            standard_errors=dict(zip(self.unknowns, verdict.standard_errors.tolist(), strict=True)),
+            standard_errors=verdict.standard_errors,
             misfit=review.misfits(),
             residual=verdict.residual,
             is_converged=not verdict.doubt,

@@ -1,10 +1,10 @@
 """Whether a solution can be trusted: its residual on fresh points, and what that could hide."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from era_lab.core.arrays import Vector
 from era_lab.equations.adaptation import Review, spread_points
@@ -14,7 +14,9 @@ from era_lab.equations.rounds import descend
 
 LARGEST_RESIDUAL = 3e-3  # in trials, the error was seldom more than a few times the residual
 LARGEST_BOUND = 0.03  # of the error, which was mostly a tenth of its bound or less
-ROUNDING = 1e-15  # of the Gauss-Newton matrix, as a share of its trace
+# A network follows a loose solution only to about this, so a smaller residual proves no more.
+LEAST_RESIDUAL = 3e-7
+ROUNDING = 1e-15  # of the Gauss-Newton matrix, as a share of its largest eigenvalue
 POWER_ITERATIONS = 8
 POINTS_FACTOR = 2  # times as many as in training, so that no change can hide between them
 PROBED_POINTS = 500
@@ -24,7 +26,7 @@ PROBED_POINTS = 500
 class Verdict:
     residual: float
     doubt: str  # empty if it has converged
-    standard_errors: Vector  # of the unknowns
+    standard_errors: dict[str, float]  # of the unknowns, if it has converged on measurements
 
 
 def judge(review: Review, unknowns: tuple[str, ...]) -> Verdict:
@@ -43,15 +45,18 @@ def judge(review: Review, unknowns: tuple[str, ...]) -> Verdict:
         )
     elif not doubt:
         amplification, loosest = sensitivity.amplification()
-        bound = amplification * np.sqrt(sum(review.squares[i] for i in laws))
-        if not bound <= LARGEST_BOUND:
+        weighted = max(math.sqrt(sum(review.squares[i] for i in laws)), LEAST_RESIDUAL)
+        if not amplification * weighted <= LARGEST_BOUND:
             name = (*terms[0].fields, *unknowns)[loosest]
             doubt = (
-                f"The residual is small, but it hardly fixes {name}, which could be off by "
-                f"{min(bound, 1.0):.0%}. A condition or measurements may be missing, the "
-                "solution may blow up, or it is so sensitive that it needs more effort."
+                f"The residual is small, but {name} could be quite different with one as small. "
+                "A condition or measurements may be missing, the solution may blow up, or it is "
+                "so sensitive that it needs more effort."
             )
-    return Verdict(residual, doubt, sensitivity.standard_errors())
+    if doubt or len(laws) == len(terms):
+        return Verdict(residual, doubt, {})
+    errors = sensitivity.standard_errors().tolist()
+    return Verdict(residual, doubt, dict(zip(unknowns, errors, strict=True)))
 
 
 class Sensitivity:
@@ -64,8 +69,11 @@ class Sensitivity:
         self._task = Collocation(task.ansatz, task.terms, points, task.weights)
         curvature = descend(self._task, self._w, epochs=1).curvature
         curvature = np.nan_to_num(curvature)
-        ridge = ROUNDING * (np.trace(curvature) or 1.0)
-        self._factor = cho_factor(curvature + ridge * np.eye(len(curvature)))
+        values, self._axes = np.linalg.eigh(curvature)
+        self._curvatures = np.maximum(values, ROUNDING * (values[-1] or 1.0))
+
+    def _solve(self, b: Vector) -> Vector:
+        return np.asarray(self._axes @ (b @ self._axes / self._curvatures))
 
     def amplification(self) -> tuple[float, int]:
         """Return the most change in the solution for a unit of residual, and which part changes.
@@ -78,7 +86,7 @@ class Sensitivity:
         v = np.random.default_rng(0).standard_normal(values.size)
         for _ in range(POWER_ITERATIONS):
             v /= np.linalg.norm(v)
-            v = cho_solve(self._factor, values.error_scale * transposed_times(times(v)))
+            v = self._solve(values.error_scale * transposed_times(times(v)))
         changes = np.linalg.norm(times(v).reshape(len(values.weights[0]), -1), axis=1)
         return float(np.sqrt(np.linalg.norm(v))), int(changes.argmax())
 
@@ -90,10 +98,24 @@ class Sensitivity:
         def parts(*arguments: Any) -> tuple[Any, ...]:
             return *arguments[:fields], *arguments[fields + variables : -1]
 
-        weights = 1.0 / np.concatenate([ansatz.spreads, ansatz.unknown_units])
+        weights = 1.0 / np.concatenate([ansatz.spreads, self._unknown_scales()])
         reads = tuple(Read(field, ()) for field in range(fields))
         term = replace(equation, function=parts, reads=reads, results=len(weights))
         return Collocation(ansatz, [term], [self._task.points[0][:PROBED_POINTS]], [weights])
+
+    def _unknown_scales(self) -> Vector:
+        """Return the change in each unknown that would alter a term by its own size.
+
+        An unknown's own value would not serve, since that may truly be zero.
+        """
+        units = self._task.ansatz.unknown_units
+        effects = np.zeros(len(units))
+        for term in range(len(self._task.terms)):
+            block = next(self._task.blocks_of(term, self._w))
+            slopes = np.linalg.norm(block.slopes[len(block.term.reads) :], axis=2)
+            shares = slopes / np.linalg.norm(block.magnitudes(), axis=1)
+            effects = np.fmax(effects, np.fmax.reduce(shares, axis=1))
+        return np.divide(1.0, effects, out=units.copy(), where=np.isfinite(effects) & (effects > 0))
 
     def standard_errors(self) -> Vector:
         """Carry each measured field's misfit, as independent noise, through to the unknowns."""
@@ -104,6 +126,6 @@ class Sensitivity:
             misses = np.concatenate([block.residuals[0] for block in blocks])
             noise = misses @ misses / max(len(misses) - len(variances), 1)
             for unknown, direction in enumerate(np.eye(task.size)[ansatz.shape.size :]):
-                influence = task.error_scale * cho_solve(self._factor, direction)
+                influence = task.error_scale * self._solve(direction)
                 variances[unknown] += noise * sum(np.sum(b.times(influence) ** 2) for b in blocks)
         return np.asarray(ansatz.unknown_units * np.sqrt(variances))

@@ -27,7 +27,7 @@ class Solution(ModelFile):
         residual: On fresh points, the root mean square of the worst equation or condition, as a
             share of the parts that should cancel in it.
         unknowns: The fitted coefficients.
-        standard_errors: Theirs, if the measurements' noise is independent.
+        standard_errors: Theirs, if it has converged. They take the noise to be independent.
         misfit: For each measured field, the root mean square by which the solution misses it.
         test_error: The relative L2 distance from `exact`, if that was given.
     """

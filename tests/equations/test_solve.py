@@ -94,6 +94,16 @@ def test_a_coefficient_and_its_error_agree_with_a_fit_of_the_formula():
     assert solution.misfit["u"] == pytest.approx(np.std(u - formula(t, k)), rel=0.05)
 
 
+def test_an_unknown_may_be_zero_but_not_undetermined():
+    measured = {"t": (t := np.linspace(0, 1, 9)), "u": exp(-2 * t)}
+    problem = {"domain": {"t": (0, 1)}, "unknowns": {"k": 1, "c": 1}, "measured": measured}
+    solution = Equation(lambda u, k, c: u.t + k * u + c, **problem).solve(effort=QUICK)
+    assert solution.is_converged and solution.unknowns == pytest.approx({"k": 2, "c": 0}, abs=1e-4)
+    with pytest.warns(RuntimeWarning, match="[kc] could be quite different"):
+        solution = Equation(lambda u, k, c: u.t + k * c * u, **problem).solve(effort=QUICK)
+    assert not solution.standard_errors
+
+
 START = ({"t": 0}, lambda u: u - 1)
 HOPELESS = {
     "blows up": (lambda u: u.t - u * u, [START], {}),
