@@ -24,9 +24,11 @@ from era_lab.core.running.quadratic import Model
 from era_lab.core.running.random import Random, uniform_rows
 from era_lab.core.running.region import Region
 from era_lab.core.running.run import Run
+from era_lab.core.sharing import LEAST_SHARED_ORDER, factorise_together
 from era_lab.core.task import Task
 from era_lab.core.task_view import OPERATION, OPERATIONS, TaskView
 from era_lab.errors import ComponentError, InputError
+from era_lab.native.compilation import jit_enabled
 from era_lab.native.slot import Signature, Slot, calling
 
 BODY = Signature(("Run", "Vector"), "None")
@@ -37,6 +39,7 @@ STEPS = {
 }
 OBSERVER = Signature(("Run",), "None")
 LOG_READER = Signature(("Log",), "None")
+FACTORISE = Signature(("Model",), "float")
 CLOCK = Signature(("Slot",), "float")
 TEST = Signature(("CurveRecorder", "Vector"), "float")
 WORK = Signature(("Worker",), "None")
@@ -162,6 +165,7 @@ class Engine:
             "lower": np.full(task.size, -math.inf) if task.lower is None else task.lower.copy(),
             "upper": np.full(task.size, math.inf) if task.upper is None else task.upper.copy(),
             "has_products": "products" in needs,
+            "sample_share": 1.0,
             "range": 1.0,
             "has_range": "targets" in task.offers or "easing" in needs,
             "target_means": np.empty(0),
@@ -185,6 +189,7 @@ class Engine:
         view.gram = np.zeros((order, order))
         model = Model(
             _task=view,
+            _factorise_together=self._empty,
             dual=0 < order < size,
             matrix=view.gram,
             factor=np.zeros((order, order)),
@@ -192,6 +197,8 @@ class Engine:
             short=np.empty(order),
             **vectors("gradient", "_centre", "long"),
         )
+        if view.threads > 1 and order >= LEAST_SHARED_ORDER and jit_enabled():
+            model._factorise_together = Slot().fill("era-lab", factorise_together, FACTORISE)
         run = Run(task=view, model=model, random=Random(), _observer=self._empty)
         run._log = Log(letters=np.zeros(LONGEST_NAME, np.int64), reader=self._empty)
         run.metric = np.zeros((composition.metric_order, composition.metric_order))

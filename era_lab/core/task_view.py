@@ -79,6 +79,8 @@ class TaskView(Shared):
     true_error: float  # the real task's, which operations set unless `is_real`
     error_known: bool
     damping: float  # that the next J'J will be used with, which may then be less precise
+    sample_share: float  # of the patterns, from which the next J'J may be estimated
+    sample_seed: int
     threads: int  # that one evaluation may use
     borrowed_seconds: float  # the CPU time that those other threads have taken
     differences: Differences  # only a task without a derivative has them

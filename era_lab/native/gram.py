@@ -1,6 +1,7 @@
 """Sums J'J block by block, in place and without the interpreter lock."""
 
 import ctypes
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
@@ -19,7 +20,7 @@ MIRROR_PANEL = 64
 
 
 def zeros(size: int, precision: Precision) -> Matrix:
-    side = size + -size % TILE
+    side = TILE * math.ceil(size / TILE)
     return np.zeros((side, side), precision)
 
 

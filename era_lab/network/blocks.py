@@ -27,18 +27,21 @@ class LatestPass:
     def __init__(self, architecture: Architecture, patterns: int, *, is_split: bool) -> None:
         self._architecture = architecture
         self._keeps = patterns * max(architecture.layers) <= ACTIVITIES_KEPT and not is_split
-        self._kept: tuple[bytes, Forward] | None = None
+        self._kept: Forward | None = None
+        self._inputs: Matrix | None = None  # and the weights that it was made with
+        self._weights = b""
 
     def over(self, w: Vector, inputs: Matrix, at: Any) -> Forward:
-        """Return the pass over some columns of the inputs, which are the same in every call."""
+        """Return the pass over some columns of the inputs."""
         shape, kept = self._architecture, self._kept
         if not (self._keeps and isinstance(at, slice)):
             return shape.forward(w, inputs[:, at])
-        if kept is None or kept[0] != w.tobytes():
-            self._kept = kept = w.tobytes(), shape.forward(w.copy(), inputs)
-        matrices, activities, sums = kept[1]
+        if kept is None or self._weights != w.tobytes() or self._inputs is not inputs:
+            self._kept = kept = shape.forward(w.copy(), inputs)
+            self._weights, self._inputs = w.tobytes(), inputs
+        matrices, activities, sums = kept
         if at.stop - at.start == inputs.shape[1]:
-            return kept[1]
+            return kept
         return Forward(matrices, [y[:, at] for y in activities], [z[:, at] for z in sums])
 
 

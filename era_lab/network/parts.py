@@ -4,13 +4,9 @@ The data alone decide the parts and the order of their sums, so the threads chan
 """
 
 import math
-import os
-import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +14,7 @@ import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.gram import GramSum, part_count, residuals_in_a_window
+from era_lab.core.sharing import shared_map
 from era_lab.core.task_view import TaskView
 from era_lab.native import gram
 
@@ -25,24 +22,6 @@ MOST_PARTS = 16
 LEAST_WORK_IN_A_PART = 2**21  # weights times patterns; less is not worth waking a thread
 
 Windowed = Callable[[TaskView, Vector, Vector], float]
-
-
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="era-lab-part")
-
-
-if hasattr(os, "register_at_fork"):  # a child has none of the pool's threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-def _shared_map(function: Callable[[Any], Any], items: list[Any], threads: int) -> Iterator[Any]:
-    """Work beside the pool. If this thread slept, the threads it wakes would share its core."""
-    if min(threads, len(items)) == 1:
-        return map(function, items)
-    futures = {i: _pool(threads - 1).submit(function, items[i]) for i in range(1, len(items))}
-    own = {i: function(item) for i, item in enumerate(items) if i == 0 or futures[i].cancel()}
-    return (own[i] if i in own else futures[i].result() for i in range(len(items)))
 
 
 def _windows(start: int, size: int, count: int) -> Iterator[tuple[int, int]]:
@@ -54,22 +33,17 @@ def _sum_parts(view: TaskView, wanted: int, visit: Callable[[TaskView], list[Any
     """Add up what `visit` gives for each of a power of two of parts, which cores share evenly."""
     most = max(min(wanted, MOST_PARTS, view.patterns), 1)
     parts = 2 ** int(math.log2(most))
-    caller = threading.get_ident()
 
     def visit_window(window: tuple[int, int]) -> list[Any]:
-        part, began = view.twin(), time.thread_time()
+        part = view.twin()
         part.window_start, part.window_size = window
         with np.errstate(all="ignore"):  # each thread has its own
-            terms = visit(part)
-        is_borrowed = threading.get_ident() != caller
-        return [*terms, time.thread_time() - began if is_borrowed else 0.0]
+            return visit(part)
 
-    sums = _shared_map(visit_window, list(_windows(0, view.patterns, parts)), view.threads)
-    totals: list[Any] = next(sums)
-    for terms in sums:
+    totals, *others = shared_map(view, visit_window, list(_windows(0, view.patterns, parts)))
+    for terms in others:
         for i, term in enumerate(terms):
             totals[i] += term
-    view.borrowed_seconds += totals.pop()
     return totals
 
 
@@ -99,13 +73,24 @@ class NormalEquations:
     gram_sum: GramSum = field(default_factory=GramSum)
 
     def __call__(self, view: TaskView, w: Vector, out: Vector) -> float:
+        if view.sample_share >= 1.0:
+            error, view.true_error, out[:] = self._sum(view, w)
+            return float(error)
+        sample = _sample_of(view)
+        self._sum(sample, w)
+        view.borrowed_seconds = sample.borrowed_seconds
+        view.gram[:] *= view.patterns / sample.patterns
+        return InParts(self.gradient, gives_a_vector=True)(view, w, out)
+
+    def _sum(self, view: TaskView, w: Vector) -> list[Any]:
+        """Fill `view.gram`, and return the error, the true error and the gradient."""
+
         def summed(precision: gram.Precision) -> tuple[Matrix, list[Any]]:
             visit = partial(self._sum_part, w, precision)
             total, *others = _sum_parts(view, part_count(view.residual_count, w.size), visit)
             return total, others
 
-        error, view.true_error, out[:] = self.gram_sum.fill(view, summed)
-        return float(error)
+        return self.gram_sum.fill(view, summed)
 
     def _sum_part(self, w: Vector, precision: gram.Precision, part: TaskView) -> list[Any]:
         size, outputs = w.size, len(part.targets)
@@ -121,3 +106,16 @@ class NormalEquations:
             self.window_jacobians[precision](part, w, rows)
             self.gram_sum.add(total, rows.reshape(size, -1))
         return [total, error, true_error, gradient]
+
+
+def _sample_of(view: TaskView) -> TaskView:
+    count = max(round(view.sample_share * view.patterns), 1)
+    chosen = np.random.default_rng(view.sample_seed).choice(view.patterns, count, replace=False)
+    sample = view.twin()
+    sample.inputs = view.inputs.take(chosen, axis=1)
+    sample.targets = view.targets.take(chosen, axis=1)
+    if view.row_weights.size:
+        sample.row_weights = view.row_weights[chosen]
+    sample.patterns, sample.residual_count = count, sample.targets.size
+    sample.scale *= view.patterns / count
+    return sample

@@ -5,6 +5,7 @@ import pytest
 
 import era_lab
 from era_lab.core.engine import Engine
+from era_lab.execution.threads import one_blas_thread
 from era_lab.plugin import Task
 from era_lab.scenarios.experiment import compose
 from era_lab.testing import check
@@ -169,6 +170,16 @@ def test_a_large_j_j_is_right_and_the_same_for_any_threads(damping, tolerance):
     gram = model_at_start(task, damping)
     np.testing.assert_allclose(gram, task.a.T @ task.a, atol=tolerance * 7001)
     np.testing.assert_array_equal(gram, model_at_start(task, damping, threads=2))
+
+
+def test_a_large_run_of_lm_is_the_same_for_any_threads():
+    experiment = compose(Line(1700, 810), "lm", runs=1, max_epochs=2)
+    batches = [experiment.batch(np.arange(1)) for _ in range(2)]
+    for threads, batch in enumerate(batches, 1):
+        with one_blas_thread():
+            Engine(experiment.composition, experiment.settings, threads=threads).train(batch)
+    np.testing.assert_array_equal(batches[0].weights, batches[1].weights)
+    assert experiment.task.error(batches[1].weights[0]) < 1
 
 
 @pytest.mark.parametrize("size", [1e-30, 1e30])

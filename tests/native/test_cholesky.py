@@ -19,6 +19,19 @@ def test_the_factor_and_the_inverse_diagonal_are_numpys(order):
     np.testing.assert_allclose(diagonal, np.linalg.inv(whole).diagonal(), rtol=1e-12)
 
 
+@pytest.mark.parametrize("threads", [1, 2, 3])
+@pytest.mark.parametrize("order", [5, 96, 97, 333])
+def test_rounds_give_the_same_bits_in_any_order(order, threads):
+    matrix, (alone, shared) = definite(order), np.zeros((2, order, order))
+    cholesky.call("factorise", alone, 2.0, matrix, 0.5)
+
+    def backwards(function, items):
+        return [function(item) for item in reversed(items)]
+
+    cholesky.factorise_in_rounds(shared, 2.0, matrix, 0.5, threads, backwards)
+    np.testing.assert_array_equal(shared, alone)
+
+
 @pytest.mark.parametrize("pivot", [-1.0, 0.0, np.inf, np.nan])
 @pytest.mark.parametrize("row", [0, 30, 60])
 def test_any_bad_pivot_spoils_the_last_one(row, pivot):

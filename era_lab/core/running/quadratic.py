@@ -40,6 +40,7 @@ class Model(Shared):
     factor: Matrix
     _diagonal: float  # the shift and the damping in the latest factorisation
     _is_factorised: bool
+    _factorise_together: Slot  # for a large matrix, where the run has several threads
     _leave_out_held: Slot  # with bounds
     short: Vector  # scratch, as long as the matrix's side
     long: Vector  # scratch, as long as the weights
@@ -47,7 +48,10 @@ class Model(Shared):
     def factorise(self, damping: float) -> bool:
         """Prepare to `solve` with H + damping I. Fail unless that is positive definite."""
         self._diagonal = self.shift + damping
-        self._is_factorised = cholesky(self.factor, self.weight, self.matrix, self._diagonal)
+        if self._factorise_together.filled:
+            self._is_factorised = self._factorise_together.call(self) != 0.0
+        else:
+            self._is_factorised = cholesky(self.factor, self.weight, self.matrix, self._diagonal)
         return self._is_factorised
 
     def solve(self, out: Vector, b: Vector) -> None:

@@ -131,8 +131,11 @@ class Run(Shared):
             raise ValueError("validation_error is for components that need 'validation'")
         return self.task.validation.call(self.task, w, w)
 
-    def gauss_newton(self, w: Vector) -> float:
-        """Make `model` the Gauss-Newton model at w (Eq. 3.23), and return the error."""
+    def gauss_newton(self, w: Vector, share: float = 1.0) -> float:
+        """Make `model` the Gauss-Newton model at w (Eq. 3.23), and return the error.
+
+        A large network estimates J'J from a random `share` of its patterns.
+        """
         task, model = self.task, self.model
         if model.matrix.size == 0 or not (task.jacobian.filled or task.normal_equations.filled):
             raise ValueError("gauss_newton is for optimisers that declare needs=['gauss-newton']")
@@ -142,7 +145,9 @@ class Run(Shared):
             passes -= task.gradients_per_derivative
         if not self._charge_derivative(passes):
             return math.inf
-        task.damping = 0.0
+        task.damping, task.sample_share = 0.0, share
+        if share < 1.0:
+            task.sample_seed = self.random.below(2**53)
         if self._stage.is_open and self.method._may_round:  # a stage's first step is a rough one
             task.damping = math.inf if self._region.fresh else self._region.damping + self.decay
         error = model._linearise(w, self.decay, self.decays)

@@ -7,7 +7,7 @@ Fortran, every argument is a pointer.
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from inspect import signature
 from typing import Any
 
@@ -26,9 +26,11 @@ from era_lab.native.simd.values import (
 )
 
 VECTORS_ACROSS = 3  # a tile is as many rows deep as a vector is wide
+STRIPS_FOR_A_THREAD = 2  # in a round: more leave one thread more to finish, fewer wake them more
 POINTER = REAL.as_pointer()
 
 Place = Callable[[ir.Value, ir.Value], ir.Value]  # from a row and a column to an address
+Visit = Callable[[ir.Value, ir.Value], None]
 
 
 @cache
@@ -51,6 +53,34 @@ def call(routine: str, factor: np.ndarray, *arguments: Any) -> None:
     ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(pointers))(address(routine))(*pointers)
 
 
+def factorise_in_rounds(
+    factor: np.ndarray,
+    a: float,
+    matrix: np.ndarray,
+    shift: float,
+    threads: int,
+    spread: Callable[[Callable[[int], None], range], object],
+) -> None:
+    """Give the same L as "factorise". `spread` calls a function on each of a range, in threads.
+
+    In a round, the threads solve some rows each against all the rows of earlier rounds. That is
+    nearly all the work. This thread then solves the round's rows against each other.
+    """
+    order, width = len(factor), VECTORS_ACROSS * vector_width()
+    share = STRIPS_FOR_A_THREAD * width
+    unaligned = np.empty(threads * share * (order + width) + vector_width())
+    vector_bytes = vector_width() * unaligned.itemsize
+    room = unaligned[-unaligned.ctypes.data % vector_bytes // unaligned.itemsize :]
+
+    def begin(known: int, first: int) -> None:
+        call("begin_strips", factor, a, matrix, room, (known, first, first + share))
+
+    for known in range(0, order, threads * share):
+        end = min(known + threads * share, order)
+        spread(partial(begin, known), range(known, end, share))
+        call("finish_strips", factor, shift, room, (known, known, end))
+
+
 class _Writer:
     def __init__(self, function: ir.Function) -> None:
         builder = self.builder = ir.IRBuilder(function.append_basic_block())
@@ -69,38 +99,72 @@ class _Writer:
 
     def factorise(self, a: ir.Value, matrix: ir.Value, shift: ir.Value) -> None:
         """L L' = a matrix + shift I. Unless that is definite, L's last element is NaN."""
-        builder, a, shift = self.builder, self.builder.load(a), self.builder.load(shift)
 
         def add_rows(left: ir.Value) -> None:
-            def in_strip(row: ir.Value, k: ir.Value) -> ir.Value:
-                return self._in_strip(k, builder.sub(row, left))
-
-            def read(row: ir.Value, k: ir.Value) -> None:
-                given = builder.fmul(a, builder.load(self._element(matrix, self.order, row, k)))
-                builder.store(given, in_strip(row, k))
-
-            def add_shift(row: ir.Value) -> None:
-                place = in_strip(row, row)
-                builder.store(builder.fadd(builder.load(place), shift), place)
-
-            def write(row: ir.Value, k: ir.Value) -> None:
-                builder.store(builder.load(in_strip(row, k)), self._in_factor(row, k))
-
-            def each_element(visit: Callable[[ir.Value, ir.Value], None]) -> None:
-                def visit_row(row: ir.Value) -> None:
-                    self._each(INTEGER(0), self._plus(row, 1), lambda k: visit(row, k))
-
-                self._each(left, end, visit_row)
-
-            end, top = self._strip_end(left), INTEGER(0)
-            self._clear(top, self._plus(left, self.width))
-            each_element(read)
-            self._each(left, end, add_shift)
-            self._substitute(top, top, left, self._in_factor, has_pivots=True)
-            self._substitute(top, left, end, in_strip, has_pivots=False)
-            each_element(write)
+            self._begin_strip(left, left, a, matrix)
+            self._finish_strip(left, left, shift)
 
         self._each(INTEGER(0), self.order, add_rows, self.width)
+
+    def begin_strips(self, a: ir.Value, matrix: ir.Value, room: ir.Value, span: ir.Value) -> None:
+        self._each_strip(room, span, lambda left, known: self._begin_strip(left, known, a, matrix))
+
+    def finish_strips(self, shift: ir.Value, room: ir.Value, span: ir.Value) -> None:
+        self._each_strip(room, span, lambda left, known: self._finish_strip(left, known, shift))
+
+    def _each_strip(self, room: ir.Value, span: ir.Value, visit: Visit) -> None:
+        """`span` holds the rows of L that are known, and the first row and the end of this work."""
+        builder = self.builder
+        numbers = (builder.load(builder.gep(span, [INTEGER(i)])) for i in range(3))
+        known, first, end = (builder.fptosi(number, INTEGER) for number in numbers)
+
+        def visit_in_room(left: ir.Value) -> None:
+            place = builder.mul(builder.sub(left, known), self._plus(self.order, self.width))
+            self.strip = builder.gep(room, [place])
+            visit(left, known)
+
+        self._each(first, self._least(end, self.order), visit_in_room, self.width)
+
+    def _begin_strip(self, left: ir.Value, known: ir.Value, a: ir.Value, matrix: ir.Value) -> None:
+        """Read the rows from `left`, and find their first `known` columns of L."""
+        builder, top, weight = self.builder, INTEGER(0), self.builder.load(a)
+
+        def read(row: ir.Value, k: ir.Value) -> None:
+            given = builder.load(self._element(matrix, self.order, row, k))
+            builder.store(builder.fmul(weight, given), self._in_rows(left, row, k))
+
+        self._clear(top, self._plus(left, self.width))
+        self._each_element(left, top, self.order, read)
+        self._substitute(top, top, known, self._in_factor, has_pivots=True)
+        self._each_element(left, top, known, partial(self._write_element, left))
+
+    def _finish_strip(self, left: ir.Value, known: ir.Value, shift: ir.Value) -> None:
+        """Find the other columns, once all of L's rows before `left` are known."""
+        builder, top, end = self.builder, INTEGER(0), self._strip_end(left)
+
+        def add_shift(row: ir.Value) -> None:
+            place = self._in_rows(left, row, row)
+            builder.store(builder.fadd(builder.load(place), builder.load(shift)), place)
+
+        self._each(left, end, add_shift)
+        self._substitute(top, known, left, self._in_factor, has_pivots=True)
+        self._substitute(top, left, end, partial(self._in_rows, left), has_pivots=False)
+        self._each_element(left, known, self.order, partial(self._write_element, left))
+
+    def _each_element(self, left: ir.Value, first: ir.Value, end: ir.Value, visit: Visit) -> None:
+        """Visit the lower triangle in the strip's rows and in the given columns."""
+
+        def visit_row(row: ir.Value) -> None:
+            self._each(first, self._least(end, self._plus(row, 1)), partial(visit, row))
+
+        self._each(left, self._strip_end(left), visit_row)
+
+    def _write_element(self, left: ir.Value, row: ir.Value, k: ir.Value) -> None:
+        self.builder.store(self.builder.load(self._in_rows(left, row, k)), self._in_factor(row, k))
+
+    def _in_rows(self, left: ir.Value, row: ir.Value, k: ir.Value) -> ir.Value:
+        """A strip holds the matrix's rows from `left` as its columns."""
+        return self._in_strip(k, self.builder.sub(row, left))
 
     def inverse_diagonal(self, out: ir.Value) -> None:
         """out = the diagonal of inverse(L L'): the squared lengths of inverse(L)'s columns."""
