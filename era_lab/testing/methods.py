@@ -81,7 +81,8 @@ class MethodContract:
         goal = round(0.99 * EASY.task().error(np.array(EASY.start)), 4)
         easy = Case(EASY, {"goal": goal, "max_efes": EASY_EFES})
         parts = self._compose(easy).composition.parts
-        takes_bowls = self.component.needs <= LeastSquares.offers
+        step_needs = (part.component.needs for part in parts if isinstance(part.component, Step))
+        takes_bowls = self.component.needs.union(*step_needs) <= LeastSquares.offers
         cases = self._cases(st.one_of(bowls(), networks()) if takes_bowls else networks())
         search(cases, lambda case: self._keeps_promises(case, True), examples, seed)
         self._makes_progress(easy, True)

@@ -118,6 +118,8 @@ def test_a_trust_region_survives_a_singular_model(step):
 @pytest.mark.parametrize("step", TRUST_REGIONS, ids=name)
 def test_a_trust_region_stops_promptly_at_a_best_fit_above_the_goal(step):
     contradictory = era_lab.testing.bowl([[1.0], [1.0]], [0.0, 1.0])
+    if not step.needs <= contradictory.offers:
+        contradictory = era_lab.Network([1.0, 1.0], [0.0, 1.0], hidden=())
     result = era_lab.run(contradictory, "lm", step, runs=3, goal=0, max_epochs=10**9)
     np.testing.assert_allclose(result.errors, 0.125)
     assert result.success == 0
