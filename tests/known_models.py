@@ -30,7 +30,11 @@ def quadratic(columns, *functions, noise=0.1, log=False, groups=None):
     names = ["y", "z"][: values[0].shape[1]]
     shape = {"layers": [basis.size, len(names)], "activation": "linear", "output": "linear"}
     blank = Member(**shape, basis=basis, weights=[0.0] * (basis.size + 1) * len(names))
-    targets = [Number(name=name, centre=0, scale=1, low=-1, high=1, log=log) for name in names]
+    seen = np.exp(values[0]) if log else values[0]
+    targets = [
+        Number(name=name, centre=0, scale=1, low=own.min(), high=own.max(), log=log)
+        for name, own in zip(names, seen.T, strict=True)
+    ]
     model = FittedModel(columns=list(columns), inputs=inputs, targets=targets, members=[blank])
     features = model.encode(columns)
     design = np.column_stack([basis.expand(features), np.ones(len(features))])

@@ -33,6 +33,14 @@ def as_features(inputs: Inputs, points: Matrix) -> Matrix:
     return features
 
 
+def numbers_at(inputs: Inputs, features: Matrix, places: Sequence[int]) -> Matrix:
+    """Return the values of some numeric inputs, in the user's units."""
+    starts = [span.start for span in spans(inputs)]
+    first_features = [inputs[place].features[0] for place in places]
+    centres, scales = np.transpose([(one.centre, one.scale) for one in first_features])
+    return np.asarray(centres + scales * features[:, [starts[place] for place in places]])
+
+
 def nearest_points(inputs: Inputs, features: Matrix) -> Matrix:
     """Return points that one could choose, within the training ranges."""
     columns = []
@@ -71,14 +79,21 @@ def place_of(inputs: Inputs, name: str) -> int:
     return names.index(name)
 
 
+def number_in(name: str, value: Any) -> float:
+    if not math.isfinite(number := _column(name, value).values[0]):
+        raise InputError(f"'{name}' takes a number, not {value!r:.60}.")
+    return float(number)
+
+
+def _column(name: str, value: Any) -> Column:
+    return Column(name, np.array([as_cell(value)], object))
+
+
 def value_in(part: Number | Category, value: Any) -> float:
     """Read one of the user's values."""
-    column = Column(part.name, np.array([as_cell(value)], object))
     if isinstance(part, Number):
-        if not math.isfinite(number := column.values[0]):
-            raise InputError(f"'{part.name}' takes a number, not {value!r:.60}.")
-        return float(number)
-    if (place := part.read(column)[0]) < 0:
+        return number_in(part.name, value)
+    if (place := part.read(_column(part.name, value))[0]) < 0:
         known = ", ".join(filter(None, part.categories))
         raise InputError(f"'{part.name}' has no category {value!r:.60}. It has: {known:.300}.")
     return float(place)

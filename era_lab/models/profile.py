@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from era_lab.models import points
 from era_lab.models.encoding import Category, Number
 from era_lab.models.insight.answers import LEVEL, answers_at, doubts_at, responses
 from era_lab.models.insight.curves import grid, typical_point
+from era_lab.models.insight.goals import Aim
 from era_lab.models.insight.optimum import Optimum
+from era_lab.models.insight.polytope import keeping_relations
+from era_lab.models.insight.space import Space
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import estimate
 
@@ -30,7 +33,8 @@ class Profile:
         self.order = [points.place_of(model.inputs, name) for name in model.importance()]
         self.rank = 0  # of the chosen input, in that order
         self.responses = len(responses(model))
-        self.response = int(model.classes is not None and self.responses == 2)
+        self.response = 1 if model.classes and self.responses == 2 else 0
+        self.constraints: list[str] = []  # on every search
         self.reset()
 
     @property
@@ -57,9 +61,15 @@ class Profile:
         ahead = values[values > now + near] if steps > 0 else values[values < now - near][::-1]
         if len(ahead):
             self.point[self.place] = ahead[: abs(steps)][-1]
+            [self.point] = keeping_relations(
+                self.model, self.point[None], {self.place, *self.fixed}
+            )
 
     def assign(self, values: Mapping[str, Any]) -> None:
+        """Set some inputs. Those that are bound to them by a relation follow, unless fixed."""
         point = points.with_values(self.model.inputs, self.point, values)
+        held = {points.place_of(self.model.inputs, name) for name in values}
+        [point] = keeping_relations(self.model, point[None], held | self.fixed)
         if not np.isfinite(answers_at(self.model, point[None]).values).all():
             raise InputError("The prediction overflows: that value is far too large.")
         self.point = point
@@ -80,8 +90,16 @@ class Profile:
             value, estimate(model, k, value, band, LEVEL), slope, doubts_at(answers, self.point)
         )
 
-    def search(self, goal: Literal["max", "min"] | float) -> Callable[[], Optimum]:
+    def search(self, goal: Aim | Mapping[str, Aim]) -> Callable[[], Optimum]:
         """Return the search from the present state, for another thread to run."""
+        if not isinstance(goal, Mapping):
+            goal = {responses(self.model)[self.response]: goal}
         values = list(points.as_dict(self.model.inputs, self.point).items())
-        fixed, target = dict(values[i] for i in self.fixed), responses(self.model)[self.response]
-        return partial(self.model.optimise, goal, fixed=fixed, target=target)
+        fixed = dict(values[place] for place in self.fixed)
+        return partial(self.model.optimise, goal, fixed=fixed, constraints=self.constraints)
+
+    def constrain(self, text: str) -> None:
+        """Read constraints with semicolons between them. Impossible ones are refused at once."""
+        constraints = [piece.strip() for piece in text.split(";") if piece.strip()]
+        Space(self.model, {}, {}, constraints, (), extrapolate=False)
+        self.constraints = constraints

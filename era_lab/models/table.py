@@ -1,7 +1,7 @@
 """A fitted model of a table, and all that users may ask of it."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from era_lab.models.insight.answers import LEVEL, Answers, choose
 from era_lab.models.insight.assessment import Assessment
 from era_lab.models.insight.curves import Curve, trace, typical_point
 from era_lab.models.insight.effects import input_shares, pair_shares
+from era_lab.models.insight.goals import Aim
 from era_lab.models.insight.optimum import Optimum, find_optimum
+from era_lab.models.insight.polytope import keeping_relations
 from era_lab.models.insight.space import Space
-from era_lab.models.points import with_values
+from era_lab.models.points import place_of, with_values
 from era_lab.models.predictor import Predictor
 
 
@@ -79,9 +81,12 @@ class FittedModel(Predictor):
     ) -> dict[str, Curve]:
         """Return the prediction and its band as each input in turn runs over its training range.
 
-        The others stay at the values in `at`, or else at typical ones.
+        The others stay at the values in `at`, or else at typical ones. Those that the training
+        rows bound to it by a linear relation follow.
         """
         point = with_values(self.inputs, typical_point(self), at or {})
+        held = [place_of(self.inputs, name) for name in at or {}]
+        [point] = keeping_relations(self, point[None], held)
         response = choose(self, target)
         return {
             part.name: trace(self, point, [place], response, level)[0]
@@ -90,11 +95,13 @@ class FittedModel(Predictor):
 
     def optimise(
         self,
-        goal: Literal["max", "min"] | float,
+        goal: Aim | Mapping[Any, Aim],
         bounds: Mapping[str, Any] | None = None,
         fixed: Mapping[str, Any] | None = None,
         *,
         target: Any = None,
+        constraints: Sequence[str] = (),
+        continuous: Sequence[str] = (),
         level: float = LEVEL,
         extrapolate: bool = False,
         seed: int = 0,
@@ -102,15 +109,20 @@ class FittedModel(Predictor):
         """Find the inputs that give the highest or lowest prediction, or the nearest to a value.
 
         Args:
-            goal: "max", "min" or a number.
+            goal: "max", "min" or a number; or a dict of these by target, for a compromise.
             bounds: For some inputs, (low, high), where None is no limit, or a list of categories.
+                A target takes (low, high) too.
             fixed: For some inputs, a value.
             target: Which of several targets, or the class whose probability is meant.
+            constraints: Linear ones, such as "a + 2 b <= 0.6". They are parsed, and never run.
+            continuous: Inputs that may take fractions, though they held only whole numbers.
             level: Of the interval.
             extrapolate: Allow unfamiliar combinations, and bounds beyond the training ranges.
             seed: Decides the search's random choices.
         """
-        space = Space(self, bounds or {}, fixed or {}, extrapolate)
+        space = Space(
+            self, bounds or {}, fixed or {}, constraints or (), continuous or (), extrapolate
+        )
         return find_optimum(self, goal, space, target, level, seed)
 
     def read(self, X: Any, **options: Any) -> Table:

@@ -1,10 +1,7 @@
 """What a model knows, in plain words that the command line, the interface and the page share."""
 
-from collections.abc import Container
-
 from era_lab.models.encoding import Category, Number
 from era_lab.models.insight.answers import describe, figure
-from era_lab.models.insight.optimum import Optimum
 from era_lab.models.table import FittedModel
 
 BLANK = "(blank)"
@@ -30,22 +27,6 @@ def estimate(
     if model.classes:
         return f"{name} = {middle} (the networks' spread: {low} to {high})"
     return f"{name} = {middle} ({100 * level:g}% interval: {low} to {high})"
-
-
-def optimum_lines(
-    model: FittedModel, best: Optimum, response: int, level: float, fixed: Container[str]
-) -> list[str]:
-    lines = [estimate(model, response, best.prediction, best.interval, level), ""]
-    width = max(map(len, best.inputs))
-    for part in model.inputs:
-        note = "at its limit" if part.name in best.at_limits else ""
-        if part.name in fixed:
-            note = "fixed"
-        value = setting(part, best.inputs[part.name])
-        lines.append(f"  {part.name:{width}}  {value:10}  {note}".rstrip())
-    if best.doubts:
-        lines += ["", *(f"Take care: {doubt}." for doubt in best.doubts)]
-    return lines
 
 
 def what_matters(model: FittedModel, target: str | None = None) -> str:

@@ -14,7 +14,7 @@ from era_lab.data.columns import Column
 from era_lab.errors import InputError
 from era_lab.models.encoding import Number, within_limits
 from era_lab.models.members import ROWS_AT_A_TIME
-from era_lab.models.points import as_features, spans
+from era_lab.models.points import as_features, numbers_at, spans
 from era_lab.models.predictor import Predictor
 
 LEVEL = 0.9
@@ -82,6 +82,9 @@ class Answers:
 
     def doubts(self, among: np.ndarray) -> Iterator[tuple[int, str]]:
         """Yield the place of each unfamiliar row among those marked, with each reason."""
+        broken = list(self._broken_relations(among))
+        yield from broken
+        among = among & np.isin(np.arange(len(among)), [row for row, _ in broken], invert=True)
         for row in np.flatnonzero(among & (self._remoteness > 1)).tolist():
             yield row, NEW_COMBINATION
         if not len(rows := np.flatnonzero(among & (self._disagreement.max(axis=1) > 1))):
@@ -96,6 +99,14 @@ class Answers:
         for row, low, high, place in zip(rows.tolist(), lows, highs, worst, strict=True):
             ends = (figure(end[place], high[place] - low[place]) for end in (low, high))
             yield row, f"the networks disagree on {names[place]}, from {' to '.join(ends)}"
+
+    def _broken_relations(self, among: np.ndarray) -> Iterator[tuple[int, str]]:
+        inputs, known = self.model.inputs, self.model.summaries
+        for relation in known.relations if known else []:
+            values = numbers_at(inputs, self.features, relation.places)
+            words = relation.words([part.name for part in inputs])
+            for row in np.flatnonzero(among & relation.is_broken(values)).tolist():
+                yield row, f"it breaks {words}, which every training row kept"
 
     def gradient(self) -> Matrix:
         """Return the derivatives of the values: [row, target or class, numeric input]."""

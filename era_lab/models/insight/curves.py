@@ -9,6 +9,7 @@ import numpy as np
 from era_lab.core.arrays import Vector
 from era_lab.models.encoding import Category, Number
 from era_lab.models.insight.answers import LEVEL, answers_at
+from era_lab.models.insight.polytope import keeping_relations
 from era_lab.models.points import choices
 from era_lab.models.predictor import Predictor
 
@@ -35,7 +36,7 @@ class Curve(NamedTuple):
 
 def typical_point(model: Predictor) -> Vector:
     if model.summaries is not None:
-        return np.array(model.summaries.typical)
+        return keeping_relations(model, np.array([model.summaries.typical]))[0]  # type: ignore[no-any-return]
     middles = (p.centre if isinstance(p, Number) else np.argmax(p.shares) for p in model.inputs)
     return np.fromiter(middles, np.float64)
 
@@ -63,6 +64,7 @@ def trace(
     points = np.tile(point, (ends[-1], 1))
     for place, values, own in zip(places, grids, rows, strict=True):
         points[own, place] = values
+        points[own] = keeping_relations(model, points[own], [place])
     answers = answers_at(model, points)
     band, is_familiar = answers.band(level) if answers.has_band else None, answers.novelty <= 1
     curves = []

@@ -1,5 +1,7 @@
 """Where the training rows lie, as a few ellipsoids. Each stands for many rows."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,15 +11,13 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.models.files import Stored
 
 
-class Ellipsoid(Stored):
-    """A Gaussian. A point's squared distance from it is |whitener (x - centre)|²."""
+class Patch(Stored):
+    """A point's squared distance from it is |whitener (x - centre)|²."""
 
-    share: pydantic.PositiveFloat
     centre: list[float]
     whitener: list[float]  # a lower triangle, row by row
-    reach: list[pydantic.PositiveFloat]  # a little beyond its rows, in each whitened coordinate
 
-    @property
+    @cached_property
     def matrix(self) -> Matrix:
         matrix = np.zeros((len(self.centre),) * 2)
         matrix[np.tri(len(self.centre), dtype=bool)] = self.whitener
@@ -30,6 +30,14 @@ class Ellipsoid(Stored):
         whitened = self.whitened(x)
         return np.asarray(np.einsum("ij,ij->i", whitened, whitened))
 
+
+class Ellipsoid(Patch):
+    """A Gaussian that stands for a share of the rows."""
+
+    share: pydantic.PositiveFloat
+    reach: list[pydantic.PositiveFloat]  # a little beyond its rows, in each whitened coordinate
+    furthest: pydantic.PositiveFloat | None = None  # the squared distance of its furthest row
+
     def log_densities(self, x: Matrix) -> Vector:
         size = np.log(self.matrix.diagonal()).sum()
         return np.asarray(np.log(self.share) + size - 0.5 * self.distances(x))
@@ -41,16 +49,18 @@ class DataRegion(Stored):
     features: list[pydantic.NonNegativeInt] = pydantic.Field(min_length=1)
     ellipsoids: list[Ellipsoid] = pydantic.Field(min_length=1)
     limit: pydantic.PositiveFloat
+    patches: list[Patch] = pydantic.Field(default_factory=list)  # each holds a few rows within 1
 
     @pydantic.model_validator(mode="after")
     def _is_sound(self) -> Self:
         size = len(self.features)
-        for one in self.ellipsoids:
-            lengths = len(one.centre), len(one.reach), len(one.whitener)
-            if lengths != (size, size, size * (size + 1) // 2):
+        for one in (*self.ellipsoids, *self.patches):
+            if (len(one.centre), len(one.whitener)) != (size, size * (size + 1) // 2):
                 raise ValueError(f"each ellipsoid must have {size} dimensions")
             if one.matrix.diagonal().min() <= 0:
                 raise ValueError("a whitener's diagonal must be positive")
+        if any(len(one.reach) != size for one in self.ellipsoids):
+            raise ValueError(f"each ellipsoid must have {size} dimensions")
         return self
 
     def remoteness(self, features: Matrix) -> Vector:
@@ -58,13 +68,17 @@ class DataRegion(Stored):
         return nearest_distances(self.ellipsoids, features[:, self.features]) / self.limit
 
     def strict_remoteness(self, features: Matrix) -> Vector:
-        """A stricter remoteness: it is also above 1 where no row of a cluster went as far."""
-        measures = []
+        """It is also above 1 where no row of a cluster went as far, and in a void between rows."""
+        x, measures = features[:, self.features], []
         for one in self.ellipsoids:
-            whitened = one.whitened(features[:, self.features])
-            furthest = ((whitened / one.reach) ** 2).max(axis=1)
-            measures.append(np.maximum(furthest, (whitened**2).sum(axis=1) / self.limit))
-        return np.asarray(np.min(measures, axis=0))
+            whitened = one.whitened(x)
+            along_an_axis = ((whitened / one.reach) ** 2).max(axis=1)
+            in_all = (whitened**2).sum(axis=1) / min(self.limit, one.furthest or self.limit)
+            measures.append(np.maximum(along_an_axis, in_all))
+        remoteness = np.min(measures, axis=0)
+        if self.patches:
+            remoteness = np.maximum(remoteness, nearest_distances(self.patches, x))
+        return np.asarray(remoteness)
 
     def log_densities(self, features: Matrix) -> Matrix:
         """Return a row for each ellipsoid."""
@@ -82,7 +96,7 @@ class DataRegion(Stored):
             )
 
 
-def nearest_distances(ellipsoids: list[Ellipsoid], x: Matrix) -> Vector:
+def nearest_distances(ellipsoids: Sequence[Patch], x: Matrix) -> Vector:
     return np.asarray(np.min([one.distances(x) for one in ellipsoids], axis=0))
 
 

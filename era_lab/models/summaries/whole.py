@@ -10,6 +10,7 @@ from era_lab.models.points import Inputs, spans
 from era_lab.models.summaries.errors import Errors
 from era_lab.models.summaries.pictures import Agreement, Claim
 from era_lab.models.summaries.region import DataRegion
+from era_lab.models.summaries.relations import LinearRelation
 
 
 class Effects(Stored):
@@ -22,6 +23,8 @@ class Effects(Stored):
 class Summaries(Stored):
     typical: list[float]  # a point among the rows
     switches: list[pydantic.NonNegativeInt]  # the numeric inputs that were only ever 0 or 1
+    whole: list[pydantic.NonNegativeInt] = pydantic.Field(default_factory=list)  # or whole numbers
+    relations: list[LinearRelation] = pydantic.Field(default_factory=list)
     effects: list[Effects]  # for each target
     class_effects: list[Effects] = pydantic.Field(default_factory=list)  # for each of three or more
     region: DataRegion
@@ -35,6 +38,7 @@ class Summaries(Stored):
         """Tell whether these summaries can be of a model with such inputs and targets."""
         features, every = spans(inputs)[-1].stop, self.effects + self.class_effects
         paired = [max(pair[:2]) for effects in every for pair in effects.pairs]
+        numeric = {place for place, part in enumerate(inputs) if isinstance(part, Number)}
         amounts, classes, outputs = len(targets), 0, len(targets)
         if isinstance(target := targets[0], Classes):
             amounts, classes, outputs = 0, len(target.classes), target.outputs
@@ -47,6 +51,7 @@ class Summaries(Stored):
                 isinstance(part, Number) or value in range(len(part.categories))
                 for part, value in zip(inputs, self.typical, strict=True)
             )
+            and numeric >= {*self.whole, *(p for one in self.relations for p in one.places)}
             and max(self.region.features) < features
             and len(self.most_scatter) == outputs
             and len(self.errors) == len(self.agreement) in (0, amounts)

@@ -1,7 +1,9 @@
 """Moves one input of a fitted model at a time, and shows how the curves follow."""
 
-from collections.abc import Callable
-from typing import ClassVar, Literal
+import math
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,8 +13,10 @@ from textual.suggester import SuggestFromList
 
 from era_lab.errors import InputError
 from era_lab.models.encoding import Category
-from era_lab.models.insight.answers import describe
+from era_lab.models.insight.answers import describe, figure, responses
+from era_lab.models.insight.goals import Aim
 from era_lab.models.insight.optimum import Optimum
+from era_lab.models.insight.requests import typed_goals
 from era_lab.models.profile import Profile
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import setting
@@ -23,7 +27,10 @@ from era_lab.tui.screens.prompt import Prompt
 from era_lab.tui.widgets.plot import Plot
 from era_lab.tui.widgets.words import Words
 
-MOST_COLUMNS, ROWS, PLOT_WIDTH = 4, 2, 26
+# The grid of curves.
+MOST_COLUMNS = 4
+ROWS = 2
+PLOT_WIDTH = 26  # characters, at least
 LEAP = 5  # steps
 
 
@@ -41,6 +48,9 @@ class Profiler(Page):
         Binding("plus", "seek('max')", "Max", key_display="+", tooltip="Seek the highest"),
         Binding("minus", "seek('min')", "Min", key_display="-", tooltip="Seek the lowest"),
         Binding("equals_sign", "hit", "Hit", key_display="=", tooltip="Seek a value"),
+        Binding("g", "goals", "Goals", tooltip="Seek a compromise of several goals"),
+        Binding("c", "constrain", "Constraints", tooltip="Set constraints for every search"),
+        Binding("n", "next", "Next", tooltip="The next setting on the front, or as good"),
         Binding("tab", "turn", "Target", tooltip="The next target or class", priority=True),
         BACK,
         Binding("r", "reset", "Return to the typical values", show=False),
@@ -52,20 +62,23 @@ class Profiler(Page):
         self._reading = Words(id="reading")
         self._plots = [Plot() for _ in range(MOST_COLUMNS * ROWS)]
         self._is_seeking = False
+        self._found: deque[Optimum] = deque()  # by the last search, with the one on view first
 
     def body(self) -> ComposeResult:
         yield self._reading
         yield Container(*self._plots)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "turn" or self.profile.responses > 1
+        has_several = self.profile.responses > 1
+        needs = {"turn": has_several, "goals": has_several, "next": len(self._found) > 1}
+        return needs.get(action, True)
 
     def on_resize(self) -> None:
         self._draw()
 
     def _draw(self, *news: str) -> None:
         profile, count = self.profile, len(self.profile.order)
-        columns = min(max(self.size.width // PLOT_WIDTH, 1), MOST_COLUMNS, -(-count // ROWS))
+        columns = min(max(self.size.width // PLOT_WIDTH, 1), MOST_COLUMNS, math.ceil(count / ROWS))
         room = columns * ROWS
         places = profile.order[profile.rank // room * room :][:room]
         reading = profile.read()
@@ -85,11 +98,12 @@ class Profiler(Page):
         for k, plot in enumerate(self._plots):
             plot.display = k < len(places)
         figures = curve_figures(profile, places, reading.value)
-        for plot, place, figure in zip(self._plots, places, figures, strict=False):
-            plot.show(figure)
+        for plot, place, curve in zip(self._plots, places, figures, strict=False):
+            plot.show(curve)
             plot.set_class(place == profile.place, "-chosen")
             value = setting(profile.model.inputs[place], profile.point[place])
-            value += " (fixed)" * (place in profile.fixed)
+            if place in profile.fixed:
+                value += " (fixed)"
             plot.border_subtitle = Content(
                 plain(f"◀ {value} ▶" if place == profile.place else value)
             )
@@ -134,14 +148,46 @@ class Profiler(Page):
         name = describe(self.profile.model, self.profile.response)
         self._ask(name, "The value to aim for", accept, [])
 
+    def action_goals(self) -> None:
+        def accept(text: str) -> None:
+            self.action_seek(typed_goals(self.profile.model, map(str.strip, text.split(";"))))
+
+        first, second, *_ = responses(self.profile.model)
+        self._ask("Goals", f"As {first}=max; {second}=min, or with a value to hit", accept, [])
+
+    def action_constrain(self) -> None:
+        hint = "On inputs and targets, as a + b <= 0.6; cost <= 5. Leave it empty for none."
+        now = "; ".join(self.profile.constraints)
+        self.app.push_screen(
+            Prompt("Constraints", hint, self.profile.constrain, now, SuggestFromList([]))
+        )
+
+    def action_next(self) -> None:
+        self._found.rotate(-1)
+        self._show_found()
+
+    def _show_found(self) -> None:
+        found, news = self._found[0], []
+        self.profile.assign(found.inputs)
+        if len(self.profile.model.amounts) > 1:
+            values = (
+                f"{name} = {figure(value, 0, 4)}" for name, value in found.predictions.items()
+            )
+            news.append(", ".join(values))
+        if len(self._found) > 1:
+            news.append(f"one of {len(self._found)} settings: press n for the next")
+        self._draw(*found.doubts, *news)
+        self.refresh_bindings()
+
     def _ask(self, title: str, hint: str, accept: Callable[[str], None], words: list[str]) -> None:
         self.app.push_screen(Prompt(title, hint, accept, "", SuggestFromList(words)))
 
-    def action_seek(self, goal: Literal["max", "min"] | float) -> None:
+    def action_seek(self, goal: Aim | Mapping[str, Aim]) -> None:
         def found(best: Optimum) -> None:
             self._is_seeking = False
-            self.profile.assign(best.inputs)
-            self._draw(*best.doubts)
+            others = (one for one in best.front or best.alternatives if one.inputs != best.inputs)
+            self._found = deque([best, *others])
+            self._show_found()
 
         def failed(reason: str) -> None:
             self._is_seeking = False

@@ -24,6 +24,7 @@ ROUNDS = 12  # of classification EM
 LEAST_ROWS = 12  # in one ellipsoid, beside one for each feature
 THINNEST = 0.04  # an ellipsoid's least deviation, in those of a feature
 GAP_SHARE = 0.3  # of the gap between a feature's levels, so that values between them are familiar
+WIDEST_GAP = 2.0  # deviations, as between the two levels of a factorial design
 BLUR = 2.0  # rows' worth of doubt about each covariance
 # Many ellipsoids fit even a plain box a little better, but would clip its corners. So they must
 # gain this much in log density: for each feature, and at most in all.
@@ -46,8 +47,7 @@ FEW_DIGITS = 2
 def find_region(features: Matrix, weights: Vector, chosen: Indices) -> DataRegion:
     """Rows that are left out in turn choose the number of ellipsoids, and then the limit."""
     x = features[np.ix_(some_rows(weights, MOST_ROWS), chosen)]
-    gaps = [np.median(np.diff(v)) if len(v := np.unique(column)) > 1 else 1.0 for column in x.T]
-    floor = np.square(rounded(np.maximum(GAP_SHARE * np.minimum(gaps, 2.0), THINNEST), 1))
+    floor = np.square(rounded(np.maximum(GAP_SHARE * level_gaps(x), THINNEST), 1))
     size, folds = len(chosen), np.arange(len(x)) % FOLDS
     best, best_density, distances = 1, -np.inf, np.full(1, size)
     for count in COUNTS:
@@ -62,13 +62,21 @@ def find_region(features: Matrix, weights: Vector, chosen: Indices) -> DataRegio
                 best_density += min(BOX_GAIN * size, MOST_GAIN)
             distances = np.concatenate([nearest_distances(*test) for test in tests])
     ellipsoids = [
-        Ellipsoid(**{name: rounded(values) for name, values in one})
+        Ellipsoid(
+            **{name: rounded(values) for name, values in one.model_dump(exclude_none=True).items()}
+        )
         for one in _mixture(x, best, floor)
     ]
     # A feature that hardly varies within an ellipsoid adds no degree of freedom.
     degrees = min(max(distances.mean(), 1), size)
     limit = max(chi_squared(degrees, NORMAL_TAIL), MARGIN * np.quantile(distances, INSIDE))
     return DataRegion(features=chosen.tolist(), ellipsoids=ellipsoids, limit=rounded(limit))
+
+
+def level_gaps(x: Matrix) -> Vector:
+    """Return the usual step between each feature's neighbouring values."""
+    gaps = [np.median(np.diff(v)) if len(v := np.unique(column)) > 1 else 1.0 for column in x.T]
+    return np.minimum(gaps, WIDEST_GAP)
 
 
 def _mixture(x: Matrix, count: int, floor: Vector) -> list[Ellipsoid]:
@@ -89,7 +97,7 @@ def _mixture(x: Matrix, count: int, floor: Vector) -> list[Ellipsoid]:
 
 
 def _enclosing(rows: Matrix, total: int, floor: Vector) -> Ellipsoid:
-    centre = coarse(rows.mean(axis=0), np.sqrt(floor))
+    centre = coarse(rows.mean(axis=0), np.sqrt(floor) / 2)
     centred = rows - centre
     covariance = centred.T @ centred / len(rows)
     covariance += np.diag(floor + covariance.diagonal() * BLUR / len(rows))

@@ -8,6 +8,8 @@ from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.fitting.tables.coarsening import SAME, coarse
 from era_lab.fitting.tables.summarising.errors import learn_errors
 from era_lab.fitting.tables.summarising.evidence import Evidence
+from era_lab.fitting.tables.summarising.frontier import add_frontier
+from era_lab.fitting.tables.summarising.inputs import linear_relations, whole_inputs
 from era_lab.fitting.tables.summarising.pictures import agreement, calibration
 from era_lab.fitting.tables.summarising.region import MOST_FEATURES, find_region
 from era_lab.models.encoding import Category, Number, within_limits
@@ -34,10 +36,13 @@ def summarise(model: Predictor, evidence: Evidence) -> Summaries:
     effects, class_effects = measure_effects(model, features, weights)
     leading = _leading_features(model.inputs, effects, features)
     region = find_region(features, weights, leading)
+    add_frontier(region, features, weights)
     points = nearest_points(model.inputs, features[some_rows(weights, SCATTER_ROWS)])
     summaries = Summaries(
         typical=_typical(model.inputs, points, region).tolist(),
         switches=_switches(model.inputs, features),
+        whole=list(whole_inputs(model.inputs, features)),
+        relations=linear_relations(model.inputs, features),
         effects=effects,
         class_effects=class_effects,
         region=region,

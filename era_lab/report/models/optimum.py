@@ -1,0 +1,107 @@
+"""The best settings as lines of text, and as a page."""
+
+from collections.abc import Container, Sequence
+from itertools import combinations
+
+from era_lab.charts.description import BLACK, COLOURS, Axis, Chart, Ink, Mark, Panel
+from era_lab.models.insight.answers import figure, responses
+from era_lab.models.insight.optimum import Optimum
+from era_lab.models.table import FittedModel
+from era_lab.models.wording import estimate, setting
+from era_lab.report.frame import Document, Section, text_table
+from era_lab.text import aligned
+
+FRONT, COMPROMISE = Ink(COLOURS[0], "dots", symbol="o"), Ink(BLACK, "dots", symbol="X")
+MOST_PANELS = 6
+AS_GOOD = "These are as good, within the model's error"
+TRADE_OFFS = "The front: none of these beats another on every goal"
+WHOLE = "Whole numbers stay whole, unless the option 'continuous' names their column."
+
+
+class Advice:
+    """An optimum with what was asked: the responses that had goals, and the fixed inputs."""
+
+    def __init__(
+        self,
+        model: FittedModel,
+        best: Optimum,
+        goals: Sequence[str],
+        level: float,
+        fixed: Container[str],
+    ) -> None:
+        self.model, self.best, self.goals, self.level, self.fixed = model, best, goals, level, fixed
+        others = [target.name for target in model.amounts if target.name not in goals]
+        self.shown = [*goals, *others]
+
+    def lines(self) -> list[str]:
+        lines = [*self._estimates(), "", *_indented(self._settings()[1:])]
+        if self.best.whole:
+            lines += ["", WHOLE]
+        if self.best.doubts:
+            lines += ["", *self._doubts()]
+        if others := self.best.front or self.best.alternatives:
+            lines += ["", f"{self._others_title}:", *_indented(self._table(others))]
+        return lines
+
+    def document(self) -> Document:
+        opening = {"What to expect": ". ".join(self._estimates()) + "."}
+        if self.best.doubts:
+            opening["What to distrust"] = " ".join(self._doubts())
+        sections = [Section("Settings", [text_table(self._settings(), words=3)])]
+        if others := self.best.front or self.best.alternatives:
+            charts = [self.front_chart()] if self.best.front else []
+            sections.append(
+                Section(self._others_title, [*charts, text_table(self._table(others), 0)])
+            )
+        return Document(f"The best settings for {', '.join(self.goals)}", opening, sections)
+
+    def front_chart(self) -> Chart:
+        panels = []
+        for first, second in list(combinations(self.goals, 2))[:MOST_PANELS]:
+            marks = [
+                Mark(*([one.predictions[name] for one in some] for name in (first, second)), ink)
+                for some, ink in ((self.best.front, FRONT), ([self.best], COMPROMISE))
+            ]
+            panels.append(Panel(f"{second} against {first}", Axis(first), Axis(second), marks))
+        caption = "Each point is a setting that cannot gain on one goal without losing on another."
+        legend = {"the front": FRONT, "the compromise": COMPROMISE}
+        return Chart("front", "The trade-off", caption, panels, legend, columns=3)
+
+    @property
+    def _others_title(self) -> str:
+        return TRADE_OFFS if self.best.front else AS_GOOD
+
+    def _estimates(self) -> list[str]:
+        names, best = responses(self.model), self.best
+        return [
+            estimate(self.model, names.index(n), best.predictions[n], best.intervals[n], self.level)
+            for n in self.shown
+        ]
+
+    def _doubts(self) -> list[str]:
+        return [f"Take care: {doubt}." for doubt in self.best.doubts]
+
+    def _settings(self) -> list[list[str]]:
+        rows = [["input", "value", "note"]]
+        for part in self.model.inputs:
+            applies = {
+                "fixed": part.name in self.fixed,
+                "whole": part.name in self.best.whole,
+                "at its limit": part.name in self.best.at_limits,
+            }
+            notes = ", ".join(note for note, is_so in applies.items() if is_so)
+            rows.append([part.name, setting(part, self.best.inputs[part.name]), notes])
+        return rows
+
+    def _table(self, others: list[Optimum]) -> list[list[str]]:
+        inputs = [part for part in self.model.inputs if part.name not in self.fixed]
+        rows = [[*self.shown, *(part.name for part in inputs)]]
+        for one in others:
+            widths = (one.intervals[name][1] - one.intervals[name][0] for name in self.shown)
+            values = map(figure, (one.predictions[name] for name in self.shown), widths)
+            rows.append([*values, *(setting(part, one.inputs[part.name]) for part in inputs)])
+        return rows
+
+
+def _indented(table: list[list[str]]) -> list[str]:
+    return [f"  {line}" for line in aligned(table).split("\n")]
