@@ -71,14 +71,14 @@ def find_optimum(
 
     if len(goals) == 1:
         found = search.best(cost_of(goals[0], search))
-        others = {"alternatives": described(_near_best(search, goals[0], found))}
+        alternatives, front = described(_near_best(search, goals[0], found)), []
     else:
         trade_off = TradeOff(goals, search)
         found = trade_off.compromise()
-        others = {"front": described(trade_off.front(found))}
+        alternatives, front = [], described(trade_off.front(found))
     [best] = described(found)
     doubts = [*best.doubts, *_misses(search, goals, found), *_weaknesses(model, goals)]
-    return replace(best, doubts=doubts, **others)  # type: ignore[arg-type]
+    return replace(best, doubts=doubts, alternatives=alternatives, front=front)
 
 
 def _described(search: SettingsSearch, goals: list[Goal], point: Vector, level: float) -> Optimum:

@@ -78,8 +78,8 @@ class Polytope:
             is_used = is_active[rows, :, None] & is_free[rows, None, :]
             system = np.where(is_used, self._weights[:, places] * spans, 0.0)
             steps = spans * (np.linalg.pinv(system) @ excess[rows, :, None])[..., 0]
-            moved = points[np.ix_(rows, places)] - steps
-            points[np.ix_(rows, places)] = moved.clip(low, high)
+            moved = points[rows[:, None], places] - steps
+            points[rows[:, None], places] = moved.clip(low, high)
             is_free[rows] &= (low <= moved) & (moved <= high)
             if not (abs(steps) > ROUNDING * spans).any():
                 break

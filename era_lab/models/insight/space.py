@@ -61,13 +61,14 @@ class Space:
         for name, value in fixed.items():
             place = points.place_of(inputs, name)
             self.options[place] = np.array([points.value_in(inputs[place], value)])
-        for place, known in self.options.items():
-            self.low[place], self.high[place] = known.min(), known.max()
+        for place, values in self.options.items():
+            self.low[place], self.high[place] = values.min(), values.max()
 
         freed = {points.place_of(inputs, name) for name in _listed(continuous)}
         whole = set(model.known_summaries().whole) - freed - set(self.options)
         self._keep_whole(whole)
-        self.free = [i for i in np.flatnonzero(self.low < self.high) if i not in self.options]
+        ranged: list[int] = np.flatnonzero(self.low < self.high).tolist()
+        self.free = [place for place in ranged if place not in self.options]
         self.whole = [place for place in self.free if place in whole]
 
         conditions = [*self._read(_listed(constraints)), *self._response_conditions()]

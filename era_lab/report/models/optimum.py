@@ -14,7 +14,7 @@ from era_lab.text import aligned
 FRONT, COMPROMISE = Ink(COLOURS[0], "dots", symbol="o"), Ink(BLACK, "dots", symbol="X")
 MOST_PANELS = 6
 AS_GOOD = "These are as good, within the model's error"
-TRADE_OFFS = "The front: none of these beats another on every goal"
+TRADE_OFFS = "The front, where none beats another on every goal"
 WHOLE = "Whole numbers stay whole, unless the option 'continuous' names their column."
 
 
@@ -59,7 +59,7 @@ class Advice:
         panels = []
         for first, second in list(combinations(self.goals, 2))[:MOST_PANELS]:
             marks = [
-                Mark(*([one.predictions[name] for one in some] for name in (first, second)), ink)
+                Mark(_values(some, first), _values(some, second), ink)
                 for some, ink in ((self.best.front, FRONT), ([self.best], COMPROMISE))
             ]
             panels.append(Panel(f"{second} against {first}", Axis(first), Axis(second), marks))
@@ -101,6 +101,10 @@ class Advice:
             values = map(figure, (one.predictions[name] for name in self.shown), widths)
             rows.append([*values, *(setting(part, one.inputs[part.name]) for part in inputs)])
         return rows
+
+
+def _values(settings: list[Optimum], response: str) -> list[float]:
+    return [one.predictions[response] for one in settings]
 
 
 def _indented(table: list[list[str]]) -> list[str]:

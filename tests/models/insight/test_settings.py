@@ -168,5 +168,5 @@ def test_the_command_takes_goals_and_constraints_and_draws_the_front(plane, cli)
     plane.save("m.json")
     asked = "--goal y=max --goal z=min --set z=..1 --constraint a<=0.5"
     status, output, _ = cli(f"optimise m.json {asked} --report best.html")
-    assert status == 0 and "The front:" in output and "z against y" in output
+    assert status == 0 and "The front," in output and "z against y" in output
     assert "The trade-off" in Path("best.html").read_text()

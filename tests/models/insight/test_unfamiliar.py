@@ -31,8 +31,10 @@ def sorted_by_kind(rows, seed):
 )
 def test_a_new_combination_is_flagged_and_rows_like_the_others_are_not(draw, new):
     model = quadratic(draw(1000, 0), lambda a, **_: a)
-    assert model.doubts([new]) == [[NEW_COMBINATION]]
-    assert model.doubts(draw(2000, 1)).count([NEW_COMBINATION]) <= 20
+    broken = "it breaks a + b + c + d + e = 1, which every training row kept"
+    doubt = broken if draw is recipe else NEW_COMBINATION
+    assert model.doubts([new]) == [[doubt]]
+    assert sum(own in ([doubt], [NEW_COMBINATION]) for own in model.doubts(draw(2000, 1))) <= 20
 
 
 def test_the_corners_of_a_box_and_the_gaps_of_a_design_are_familiar():

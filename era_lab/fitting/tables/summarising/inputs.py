@@ -46,7 +46,7 @@ def linear_relations(inputs: Inputs, features: Matrix) -> list[LinearRelation]:
     deviations = values.std(axis=0)
     standard = (values - values.mean(axis=0)) / np.maximum(deviations, 1e-300)
     # The diagonal of R tells how much of each column the earlier ones leave unexplained.
-    unexplained = abs(np.linalg.qr(standard, mode="r").diagonal()) / np.sqrt(len(values))
+    unexplained = abs(np.diagonal(np.linalg.qr(standard, mode="r"))) / np.sqrt(len(values))
     is_dependent = unexplained < NEARLY
     if is_dependent.sum() > MOST_NEAR:
         is_dependent = unexplained < ROUNDING
