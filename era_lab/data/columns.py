@@ -35,6 +35,15 @@ class Column:
         vars(taken)["_parsed"] = self._parsed[rows]
         return taken
 
+    def with_number(self, rows: Indices, number: float) -> Self:
+        """Return the column with this number in place of some cells."""
+        cells = self.cells.astype(object if self.cells.dtype == object else np.float64)
+        parsed = np.where(self._is_coded, np.nan, self._parsed)
+        cells[rows] = parsed[rows] = number
+        column = replace(self, cells=cells)
+        vars(column)["_parsed"] = parsed
+        return column
+
     def with_decimal(self, decimal: Decimal) -> Self:
         column = replace(self, decimal=decimal)
         vars(column)["written"] = self.written

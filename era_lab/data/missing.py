@@ -23,6 +23,8 @@ MOST_CODES = 3  # at each end of a column
 FAR_BELOW, FAR_ABOVE = 2.0, 5.0  # times the range of the other values
 LEAST_LEVELS = 10  # fewer different values may be the levels of an experiment
 SAMPLE = 1000  # values, among which those are counted
+STRETCHES = 5  # of equally many rows, into which another column's range is cut
+BY_CHANCE = 0.01  # how often a code that comes at random may seem to be explained
 
 
 def mark_missing(
@@ -30,15 +32,18 @@ def mark_missing(
     names: Collection[str],
     given: Sequence[str] | None,
     labelled: Collection[str] = (),
+    beside: Sequence[Column] = (),
 ) -> Table:
     """Give the named columns their codes: those that are `given`, or else those that show.
 
-    In a `labelled` column, no number is taken for a code unless it is given.
+    In a `labelled` column, no number is taken for a code unless it is given. The columns `beside`
+    the table are of the same rows.
     """
     if given == ():
         return table
     chosen = [c for c in table.columns if c.name in names and not c.is_complete]
-    evident = {} if given else _evident_by_name([c for c in chosen if c.name not in labelled])
+    unlabelled = [column for column in chosen if column.name not in labelled]
+    evident = {} if given else _evident_by_name(unlabelled, [*table.columns, *beside])
     marked, notices = {}, list(table.notices)
     for column in chosen:
         codes = sorted(evident.get(column.name, ()))
@@ -49,15 +54,48 @@ def mark_missing(
     return replace(table, columns=columns, notices=tuple(notices))
 
 
-def _evident_by_name(columns: list[Column]) -> dict[str, set[float]]:
+def _evident_by_name(columns: list[Column], whole_row: list[Column]) -> dict[str, set[float]]:
     """A code that one column shows holds for every other in which it is out of place."""
     measured = [
         c for c in columns if c.declared != "category" and 2 * len(c.unreadable) < len(c.cells)
     ]
-    own = {column.name: _evident_codes(column.numbers) for column in measured}
+    own = {
+        column.name: {
+            code
+            for code in _evident_codes(column.numbers)
+            if _is_codelike(code) or not _is_explained(code, column, whole_row)
+        }
+        for column in measured
+    }
     if not (found := sorted(set[float]().union(*own.values()))):
         return {}
     return {c.name: own[c.name] | _out_of_place(found, c.numbers) for c in measured}
+
+
+def _is_explained(value: float, column: Column, whole_row: list[Column]) -> bool:
+    """Tell whether other columns foretell where a round value comes, as they do for a time-out.
+
+    Such rows crowd into a few categories, or a few stretches of a range. That shows in Pearson's
+    chi-squared statistic, on which a code that comes at random has no effect.
+    """
+    from scipy.special import chdtrc
+
+    is_value, chances = column.numbers == value, []
+    share = is_value.mean()
+    for other in whole_row:
+        if (other.numbers[is_value] == value).all():  # the column itself, or one outage of both
+            continue
+        is_text = 2 * len(other.unreadable) > len(other.cells)
+        levels = np.unique(other.labels if is_text else other.numbers, return_inverse=True)[1]
+        if not is_text and levels.max() >= STRETCHES:
+            levels = STRETCHES * np.searchsorted(np.sort(levels), levels) // len(levels)
+        levels = np.unique(levels, return_inverse=True)[1]
+        expected = share * np.bincount(levels)
+        # Yates's correction, since the value may be rare.
+        surprise = np.maximum(abs(np.bincount(levels, is_value) - expected) - 0.5, 0.0)
+        statistic = np.sum(surprise**2 / expected) / (1.0 - share)
+        chances.append(chdtrc(max(levels.max(), 1), statistic))
+    return bool(chances) and min(chances) * len(chances) < BY_CHANCE
 
 
 def _as_code(text: str) -> float | str:

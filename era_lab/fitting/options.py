@@ -94,6 +94,15 @@ class FitOptions(SearchOptions, KnowledgeOptions, TableOptions):
         (), "The recipes that race, as linear,smooth:activation=sine. By default era-lab's own."
     )
     strategy: Any = option(None, "By default bayes, or decay for a large table. Or none.")
+    slips: Literal["auto", "keep", "drop"] = option(
+        "auto", "Whether training leaves out wild values. With auto, the held-out rows decide."
+    )
+    log: bool | None = option(
+        None, "Whether to fit the targets' logarithms. By default the held-out rows decide."
+    )
+    split: Literal["auto", "random"] = option(
+        "auto", "With auto, rows that look related stay on one side of every split."
+    )
 
     @pydantic.model_validator(mode="after")
     def _has_one_source_of_networks(self) -> "FitOptions":

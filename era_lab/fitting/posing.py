@@ -1,8 +1,10 @@
 """Reads what the user gave, and decides what each column is for. Every fit begins here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from era_lab.data.columns import Column
 from era_lab.data.decimals import settle_decimals
 from era_lab.data.missing import mark_missing
 from era_lab.data.roles import ROLES, role_column
@@ -88,10 +90,16 @@ def _targets_apart(y: Any, table: Table, is_classes: bool, options: DataOptions)
     if len(targets) != len(table):
         raise InputError(f"{table.source} has {len(table):,} rows, but y has {len(targets):,}.")
     names = set(targets.names)
-    return _read(targets, names, names if is_classes else set(), options)
+    return _read(targets, names, names if is_classes else set(), options, table.columns)
 
 
-def _read(table: Table, names: set[str], labelled: set[str], options: DataOptions) -> Table:
+def _read(
+    table: Table,
+    names: set[str],
+    labelled: set[str],
+    options: DataOptions,
+    beside: Sequence[Column] = (),
+) -> Table:
     """Decide, once, how the named columns are read. The model keeps what is decided here."""
     table = settle_decimals(table, dict.fromkeys(names))
-    return mark_missing(table, names, options.missing, labelled)
+    return mark_missing(table, names, options.missing, labelled, beside)

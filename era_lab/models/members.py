@@ -88,6 +88,7 @@ class Member(Stored):
     basis: Basis | None = None  # without one, its inputs are the features themselves
     share: pydantic.PositiveFloat = 1.0  # of the model's mean, over the sum of all the shares
     weights: list[float] = pydantic.Field(repr=False)
+    target: pydantic.NonNegativeInt | None = None  # the only one that it serves: see `for_target`
 
     @pydantic.model_validator(mode="after")
     def _is_sound(self) -> Self:
@@ -95,6 +96,8 @@ class Member(Stored):
             raise ValueError(f"a {self.architecture} network needs {size} weights")
         if self.basis is not None and self.basis.size != self.layers[0]:
             raise ValueError(f"its basis must have {self.layers[0]} terms")
+        if self.target is not None and self.target >= self.layers[-1]:
+            raise ValueError("its target must be one of its outputs")
         if any(unit.softmax for unit in self.architecture.units[:-1]):
             raise ValueError("only its outputs may be a softmax")
         return self
@@ -107,6 +110,29 @@ class Member(Stored):
         if self.basis is None:
             return self.layers[0] == features
         return max(self.basis.features, default=0) < features
+
+    def for_target(self, place: int, targets: int) -> "Member":
+        """Return this network of one output as a member of a model of so many targets.
+
+        It gives 0 for the others. Its share is divided among the targets, and its own output is
+        multiplied to make up for that, so the mean of all the members is still the prediction.
+        """
+        if targets == 1:
+            return self
+        w, last = np.array(self.weights), self.architecture.spans[-1].start
+        widened = np.outer(w[last:], targets * np.eye(targets)[place])
+        changes = {
+            "layers": [*self.layers[:-1], targets],
+            "weights": [*self.weights[:last], *widened.ravel().tolist()],
+            "share": self.share / targets,
+            "target": place,
+        }
+        return self.model_copy(update=changes)
+
+    def serves(self) -> np.ndarray:
+        """Tell which of its outputs are its own."""
+        places = np.arange(self.layers[-1])
+        return places >= 0 if self.target is None else places == self.target
 
     def matrices(self) -> list[Matrix]:
         return self.architecture.matrices(np.array(self.weights))

@@ -45,16 +45,18 @@ class Score:
     baseline: Metrics | None = None  # a linear model, on the same held-out rows
     # 95% intervals of the main held-out figures.
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict, kw_only=True)
-    # Where rows may be related, `held_out` keeps them together, and this figure does not.
+    # `held_out` counts every row. This leaves out the report's suspects, if any were held out.
+    without_suspects: Metrics | None = field(default=None, kw_only=True)
+    # Only in files of version 2: the figure from a random split of related rows.
     if_unrelated: Metrics | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A target that lies so far from all else that it was left out as a slip."""
+    """A cell so far from all else that training left its row out. The figures still count it."""
 
     row: int
-    target: str
+    target: str  # the cell's column, which may also be an input
     value: float | None  # a model file does not keep it
     expected: float
 
@@ -133,6 +135,7 @@ class Report:
         for score in self.scores:
             parts = {
                 "held out": score.held_out,
+                "  without suspects": score.without_suspects,
                 "  if rows are unrelated": score.if_unrelated,
                 "linear baseline": score.baseline,
                 "training": score.training,

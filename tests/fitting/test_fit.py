@@ -139,7 +139,7 @@ def test_constant_targets_and_nothing_but_constant_inputs():
 
 def test_folds_cover_the_rows_once():
     rows = np.arange(23)
-    folds = Splitter(Grouping(rows), 0 * rows, seed=0).folds(rows, 5)
+    folds = list(Splitter(Grouping(rows), 0 * rows, seed=0).folds(rows, 5))
     assert sorted(np.concatenate([fold.checking for fold in folds])) == list(rows)
     assert all(sorted(np.concatenate(fold)) == list(rows) for fold in folds)
 

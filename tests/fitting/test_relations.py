@@ -28,31 +28,30 @@ def related_rows(X, y=None):
 
 @pytest.mark.parametrize("shape", UNRELATED)
 def test_rows_that_only_look_related(shape):
-    related = related_rows(UNRELATED[shape])
-    assert (related.certain.words, related.possible) == ("random rows", None)
+    assert related_rows(UNRELATED[shape]).grouping.words == "random rows"
 
 
 @pytest.mark.parametrize("first", [[], [RAMP], [(3 * RAMP).round(), RAMP]], ids=len)
 def test_a_log_is_a_sequence_whatever_columns_come_first(first):
-    assert related_rows(np.column_stack([*first, DRIFT])).certain.is_sequence
+    assert related_rows(np.column_stack([*first, DRIFT])).grouping.is_sequence
 
 
 def test_a_log_of_a_running_total_may_be_a_sequence():
-    assert related_rows(DRIFT, np.exp(NOISE[:, 0]).cumsum()).possible.is_sequence
+    assert related_rows(DRIFT, np.exp(NOISE[:, 0]).cumsum()).grouping.is_sequence
 
 
 @pytest.mark.parametrize("jitter", [0.0, 0.01])
 def test_clusters_are_specimens_unless_each_is_a_class(jitter):
     own = np.arange(300) % 15
     X = NOISE[own] + jitter * NOISE
-    assert related_rows(X, np.char.add("c", own.astype(str))).certain.words == "random rows"
-    assert related_rows(X, own % 2 == 0).certain.count(np.arange(300)) == 15
+    assert related_rows(X, np.char.add("c", own.astype(str))).grouping.words == "random rows"
+    assert related_rows(X, own % 2 == 0).grouping.count(np.arange(300)) == 15
 
 
 def test_a_few_specimens_stay_together_but_a_few_settings_do_not():
     own = np.arange(80) % 8
-    assert related_rows(NOISE[own]).certain.count(np.arange(80)) == 8
-    assert related_rows(own[:, None] // [1, 2, 4] % 2).certain.count(np.arange(80)) == 80
+    assert related_rows(NOISE[own]).grouping.count(np.arange(80)) == 8
+    assert related_rows(own[:, None] // [1, 2, 4] % 2).grouping.count(np.arange(80)) == 80
 
 
 @pytest.mark.parametrize("shape", ["by input", "by target", "grid", "fine grid", "curve", "plain"])
@@ -65,8 +64,7 @@ def test_a_sorted_table_or_a_grid_is_no_sequence(shape):
     order = {"by input": X[:, 0].argsort(), "curve": X[:, 0].argsort(), "by target": y.argsort()}
     X, y = X[order.get(shape, slice(None))], y[order.get(shape, slice(None))]
     related = relations(pose(X[:, :1] if shape == "curve" else X, y, FitOptions()))
-    assert related.certain.count(np.arange(len(y))) == len(y)
-    assert related.possible is None
+    assert related.grouping.count(np.arange(len(y))) == len(y)
 
 
 @pytest.mark.parametrize("target", ["kind", "size"])
@@ -75,4 +73,27 @@ def test_a_table_that_is_stacked_by_kind_is_no_sequence(target):
     a, b, size = 4 * kinds + np.random.default_rng(0).normal(size=(3, 180))
     table = {"a": a, "b": b, "size": size, "kind": np.array(["x", "y", "z"])[kinds]}
     for options in (FitOptions(target=target), FitOptions(target="size", ignore="kind")):
-        assert not relations(pose(table, None, options)).certain.is_sequence
+        assert not relations(pose(table, None, options)).grouping.is_sequence
+
+
+@pytest.mark.parametrize(
+    ("draw", "inputs"), [("uniform", 2), ("uniform", 3), ("normal", 3), ("normal", 8)]
+)
+def test_subjects_are_found_through_a_jitter_of_three_per_cent_of_the_range(inputs, draw):
+    found = 0
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X = getattr(random, draw)(size=(40, inputs)).repeat(8, axis=0)
+        X = random.permutation(X + 0.03 * np.ptp(X, axis=0) * random.normal(size=X.shape))
+        found += related_rows(X).grouping.count(np.arange(320)) < 110
+    assert found >= 8
+
+
+@pytest.mark.parametrize("rows", [30, 100, 400])
+def test_scattered_rows_are_seldom_taken_for_clusters(rows):
+    found = 0
+    for seed in range(10):
+        a, b, c = np.random.default_rng(seed).normal(size=(3, rows))
+        for X in (np.c_[a, b], np.c_[a, a**2], np.c_[a, a + 0.05 * b], np.exp(np.c_[a, a + b, c])):
+            found += related_rows(X).grouping.is_guess
+    assert found <= 1

@@ -21,27 +21,37 @@ def smooth(X):
     return np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + 3
 
 
-def specimens(random, count, repeats=8, jitter=0.0, ages=False):
+def specimens(random, count, repeats=8, jitter=0.0, ages=False, further=False):
     X = random.normal(size=(count, 4))
     y = 0.5 * X[:, 0] + random.normal(size=count)
     X, y = X.repeat(repeats, axis=0), y.repeat(repeats)
     if ages:
         X = np.column_stack([X, np.tile(np.arange(repeats), count)])
         y = y + 0.1 * X[:, -1]
+    if further:
+        X = np.column_stack([X, random.normal(size=len(y))])
     order = random.permutation(len(y))
     X = X + jitter * random.normal(size=X.shape)
     return X[order], (y + 0.05 * random.normal(size=len(y)))[order]
 
 
-@pytest.mark.parametrize("form", [{}, {"jitter": 0.01}, {"ages": True}], ids=str)
+@pytest.mark.parametrize("form", [{}, {"jitter": 0.13}, {"ages": True}, {"further": True}], ids=str)
 def test_specimens_that_were_measured_often(form):
     random = np.random.default_rng(0)
     model = era_lab.fit(*specimens(random, 40, **form))
     X, y = specimens(random, 1000, **form)
     assert 1 / 1.5 < reported(model) / rmse(model.predict(X), y) < 1.5
-    if form == {"ages": True}:  # the data cannot tell, so both figures are given
-        assert model.report.scores[0].if_unrelated["rmse"] < 0.5 * reported(model)
-        assert "'group' settles it" in " ".join(model.report.notices)
+    low, high = model.interval(X)
+    assert np.mean((low <= y) & (y <= high)) >= 0.85
+    # The plots tell the same story as the headline.
+    assert rmse(model.report.predicted, model.report.actual) == pytest.approx(reported(model), 0.1)
+
+
+def test_a_random_split_may_be_asked_for():
+    X, y = specimens(np.random.default_rng(0), 40, ages=True)
+    cautious, hopeful = (era_lab.fit(X, y, effort=0.2, split=split) for split in ("auto", "random"))
+    assert "set split to random" in str(cautious.report)
+    assert reported(hopeful) < 0.5 * reported(cautious)
 
 
 def drifting_log(random, rows=600):
@@ -62,11 +72,11 @@ def test_a_slowly_drifting_log():
     assert "blocks of consecutive rows" in model.report.explanation
 
 
-def test_a_drift_in_the_target_alone_gets_both_figures():
+def test_a_drift_in_the_target_alone_is_tested_in_blocks():
     random = np.random.default_rng(0)
     X = random.normal(size=(300, 2))
     model = era_lab.fit(X, X[:, 0] + np.sin(np.arange(300) / 40), effort=0.2)
-    assert model.report.scores[0].if_unrelated is not None
+    assert "blocks of consecutive rows" in model.report.explanation
 
 
 def test_a_few_inputs_that_matter_among_a_hundred():
@@ -123,7 +133,7 @@ def clean():
 def test_a_target_typed_ten_times_too_large(clean, which):
     X, y, new, clean_error = clean
     row = y.argmax() if which == "the largest" else 17
-    with pytest.warns(era_lab.DataWarning, match=f"row {row + 1} as a slip"):
+    with pytest.warns(era_lab.DataWarning, match=f"row {row + 1} for a slip"):
         model = era_lab.fit(X, np.where(np.arange(200) == row, 10 * y, y))
     assert rmse(model.predict(new), smooth(new)) < 1.5 * clean_error
     assert [suspect.row for suspect in model.report.suspects] == [row + 1]
@@ -147,7 +157,7 @@ def test_ten_rows_are_enough_to_find_a_slip_or_a_logarithm():
 def test_a_surprise_in_a_row_of_far_out_inputs_is_no_slip():
     X = np.random.default_rng(0).uniform(-1, 1, (60, 2))
     y = X[:, 0].copy()
-    X[0], y[0] = (0.0, 40.0), 0.9  # the second input matters only out there
+    X[0], y[0] = (0.0, 4.0), 0.9  # the second input matters only out there
     assert era_lab.fit(X, y, effort=0.2).report.suspects == []
 
 
@@ -161,11 +171,6 @@ def test_rare_events_above_a_floor_of_zero_are_no_slips():
     X, y = random.normal(size=(200, 2)), 0.1 * random.normal(size=200)
     y[::25] = random.uniform(5, 9, 8)
     assert era_lab.fit(X, y, effort=0.2).report.suspects == []
-
-
-def test_a_fit_out_of_time_says_that_related_rows_were_not_allowed_for():
-    X, y = specimens(np.random.default_rng(0), 40, ages=True)
-    assert "too hopeful" in str(era_lab.fit(X, y, effort=0.2, max_seconds=1e-6).report)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -62,6 +62,7 @@ def _charts(report: Report) -> Iterator[Chart]:
             ]
             yield Chart.of(f"{score.target}, in a free run on the first {rows} rows", marks)
         else:
+            actual, predicted = actual[~np.isnan(actual)], predicted[~np.isnan(actual)]
             ends = [actual.min(), actual.max()]
             fit = [Mark(ends, ends, GUIDE), scatter(actual, predicted)]
             misses = [Mark(ends, [0, 0], GUIDE), scatter(predicted, actual - predicted)]

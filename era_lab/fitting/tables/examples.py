@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,8 +42,9 @@ class Examples:
     groups: Indices | None = None  # these three as the user gave them
     times: Vector | None = None
     weights: Vector | None = None
+    wild_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))  # by their inputs
 
-    @property
+    @cached_property
     def strata(self) -> Indices:
         """Each row's class, or zeros."""
         if self.classes is None:
@@ -58,8 +59,13 @@ class Examples:
     def others(self) -> dict[str, Column]:
         return {column.name: column for column in self.table.columns[: -self.target_count]}
 
+    def for_target(self, place: int) -> "Examples":
+        columns = (*self.others.values(), self.targets[place])
+        return replace(self, table=replace(self.table, columns=columns), target_count=1)
 
-def examples_of(problem: Problem, options: TableOptions) -> Examples:
+
+def examples_of(problem: Problem, options: TableOptions, *, is_joint: bool = False) -> Examples:
+    """A row needs some target; or every one, if one network is to learn them jointly."""
     table, source, notices = problem.table, problem.targets, list(problem.notices)
     targets, declared = list(source.columns), problem.labelled.intersection(problem.own_targets)
     is_classes = _holds_classes(source, targets, options.kind, declared, notices)
@@ -67,7 +73,7 @@ def examples_of(problem: Problem, options: TableOptions) -> Examples:
         is_classes, [target] = True, targets
         targets = [Column(target.name, target.numbers) if _is_numeric(target) else target]
 
-    kept = _rows_with_targets(source, targets, is_classes, notices)
+    kept = _rows_with_targets(source, targets, is_classes, is_joint, notices)
     if (weights := row_weights(problem.roles.get("weight"), kept)) is not None:
         kept, weights = kept[weights > 0], weights[weights > 0] / weights[weights > 0].mean()
     groups = group_numbers(problem.roles.get("group"), kept)
@@ -161,22 +167,25 @@ def _is_numeric(target: Column) -> bool:
 
 
 def _rows_with_targets(
-    table: Table, targets: list[Column], is_classes: bool, notices: list[str]
+    table: Table, targets: list[Column], is_classes: bool, is_joint: bool, notices: list[str]
 ) -> np.ndarray:
-    kept = np.ones(len(table), bool)
+    presences = []
     for target in targets:
         present = ~np.isnan(target.values)
         if is_classes and (target.declared or len(target.unreadable) or not present.any()):
             present = np.array(target.labels, object) != ""
-        kept &= present
+        presences.append(present)
         if len(rows := table.rows[~present]) == 0:
             continue
-        if kept.sum() < FEW_ROWS:
+        if np.count_nonzero(np.all(presences, axis=0) if is_joint else present) < FEW_ROWS:
             raise InputError(
                 f"Row {rows[0]}, column '{target.name}' of {table.source} has no value, "
                 "and too few rows have one to do without it."
             )
-        notices.append(Loss(f"Left out {listed('row', rows)}, where '{target.name}' is missing."))
+        notice = f"Left out {listed('row', rows)}, where '{target.name}' is missing"
+        is_alone = is_joint or len(targets) == 1
+        notices.append(Loss(f"{notice}." if is_alone else f"{notice}, for that target alone."))
+    kept = np.all(presences, axis=0) if is_joint else np.any(presences, axis=0)
     if kept.sum() < 2:
         raise InputError(f"{table.source} has only one row, and a fit needs at least two.")
     return np.flatnonzero(kept)

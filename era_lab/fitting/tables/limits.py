@@ -49,7 +49,7 @@ def with_limits(
     columns = prepared.examples.targets
     errors = np.zeros(len(columns))
     if judged is not None:
-        errors = abs(judged.predicted - judged.actual).mean(axis=0)
+        errors[:] = abs(judged.misses).mean()
     targets, notices, guesses = [], list(prepared.notices), []
     for target, column, error in zip(prepared.targets, columns, errors, strict=True):
         if column.name in stated:

@@ -1,6 +1,5 @@
 """Learns the scaling and the categories from some of the examples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +14,9 @@ from era_lab.errors import InputError
 from era_lab.fitting.tables.coarsening import coarse, coarse_scale
 from era_lab.fitting.tables.examples import Examples, spellings
 from era_lab.models.encoding import Category, Classes, Feature, Number, encode, root_mean_square
+from era_lab.models.points import spans
 
+LARGEST_TARGET = 1e30  # in deviations, so that squares and their sums stay finite
 MOST_CATEGORIES = 100
 MAX_ENCODED_NUMBERS = 100_000_000
 ROUNDING = 1e-14  # a column that varies by less, relative to its size, is constant
@@ -35,38 +36,55 @@ class Prepared:
     def features(self) -> list[Feature]:
         return [feature for part in self.inputs for feature in part.features]
 
+    @property
+    def categories(self) -> list[slice]:
+        """The features of each input that holds categories."""
+        pairs = zip(self.inputs, spans(self.inputs), strict=True)
+        return [span for part, span in pairs if isinstance(part, Category)]
+
+    @property
+    def is_log(self) -> bool:
+        return any(isinstance(target, Number) and target.log for target in self.targets)
+
     def encoded(self, rows: Indices) -> tuple[Matrix, Matrix]:
         """Return the inputs and the targets of any of the examples' rows."""
+        return self.encoded_inputs(rows), self.encoded_targets(rows)
+
+    def encoded_inputs(self, rows: Indices) -> Matrix:
         others = self.examples.others
-        inputs = encode(self.inputs, [others[part.name].take(rows) for part in self.inputs])
-        return inputs, self.encoded_targets(rows)
+        return encode(self.inputs, [others[part.name].take(rows) for part in self.inputs])
 
+    @np.errstate(all="ignore")
     def encoded_targets(self, rows: Indices) -> Matrix:
-        return encode(self.targets, [column.take(rows) for column in self.examples.targets])
+        """A row that the scale was not learnt from may be a slip, and as large as any number."""
+        targets = encode(self.targets, [column.take(rows) for column in self.examples.targets])
+        return targets.clip(-LARGEST_TARGET, LARGEST_TARGET)
 
-    def rescaled(self, rows: Indices, logarithms: Sequence[bool]) -> "Prepared":
-        """Return this with its numeric targets scaled for these rows, or their logarithms."""
-        targets: list[Number | Classes] = []
-        for column, is_log in zip(self.examples.targets, logarithms, strict=True):
-            target = _number(column.take(rows), [])[0]
-            if is_log:
-                logs = np.log(column.numbers[rows])
-                target.log, target.centre, target.scale = True, logs.mean(), logs.std() or 1.0
-            targets.append(_coarsened(target, column.take(rows)))
-        return replace(self, targets=targets)
+    def by_target(self) -> list["Prepared"]:
+        """Return this as if each target in turn were the only one."""
+        return [
+            replace(self, examples=self.examples.for_target(place), targets=[target])
+            for place, target in enumerate(self.targets)
+        ]
+
+    def rescaled(self, rows: Indices, *, is_log: bool) -> "Prepared":
+        """Return this with its one target, or that target's logarithm, scaled for these rows."""
+        column = self.examples.targets[0].take(rows)
+        target = _number(column, [])[0]
+        if is_log:
+            logs = np.log(column.numbers)
+            target.log, target.centre, target.scale = True, logs.mean(), logs.std() or 1.0
+        return replace(self, targets=[_coarsened(target, column)])
 
     def for_a_model(self) -> "Prepared":
-        """Return this as a model keeps it. A lab's task has no file, and keeps the exact one."""
+        """Return the inputs as a model keeps them. A lab's task has no file, and stays exact."""
         inputs = list(self.inputs)
         for place, part in enumerate(inputs):
             if isinstance(part, Number):
                 column = self.examples.others[part.name].take(self.rows)
                 is_mark = part.low == part.high and part.flags == ["missing"]
                 inputs[place] = _mark(part, column) if is_mark else _coarsened(part, column)
-        prepared = replace(self, inputs=inputs)
-        if self.examples.classes is not None:
-            return prepared
-        return prepared.rescaled(self.rows, [False] * len(self.targets))
+        return replace(self, inputs=inputs)
 
 
 def _coarsened(part: Number, column: Column) -> Number:
@@ -108,7 +126,8 @@ def prepare(examples: Examples, rows: Indices) -> Prepared:
         targets.append(examples.classes)
     else:
         for column in examples.targets:
-            target, varies = _number(column.take(rows), notices)
+            known = rows[~np.isnan(column.numbers[rows])]
+            target, varies = _number(column.take(known), notices)
             targets.append(target)
             if not varies:
                 notices.append(f"The target '{column.name}' is constant{where}.")

@@ -36,8 +36,8 @@ def encode_table(
         **options: Those of `TableOptions`, such as `target`, `holdout`, `missing` and `skip`.
     """
     settings = validate(TableOptions, options, "A table")
-    examples = examples_of(pose(data, None, settings), settings)
-    splitter = Splitter(relations(examples).certain, examples.strata, seed)
+    examples = examples_of(pose(data, None, settings), settings, is_joint=True)
+    splitter = Splitter(relations(examples).grouping, examples.strata, seed)
     share = HOLDOUT if settings.holdout is None else settings.holdout
     rest, test = splitter.split(np.arange(len(examples.table)), share)
     training, checking = splitter.split(rest, validation)

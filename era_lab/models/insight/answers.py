@@ -32,8 +32,12 @@ class Answers:
             outputs = member.outputs(features)
             total, squares = total + member.share * outputs, squares + member.share * outputs**2
         shares = sum(member.share for member in model.members)
+        # Of all the shares, the part that serves each output.
+        serving = [np.where(member.serves(), member.share, 0.0) for member in model.members]
+        self._served: Vector = np.sum(serving, axis=0) / shares
         self.outputs: Matrix = total / shares  # these two are in the networks' units
-        self.scatter: Matrix = np.sqrt(np.maximum(squares / shares - self.outputs**2, 0.0))
+        variance = self._served * squares / shares - self.outputs**2
+        self.scatter: Matrix = np.sqrt(np.maximum(variance, 0.0))
 
     @property
     def has_band(self) -> bool:
@@ -91,8 +95,9 @@ class Answers:
             return
         lows, highs = np.array(np.inf), np.array(-np.inf)
         for member in self.model.members:
-            values = self._decoded(member.outputs(self.features[rows]))
-            lows, highs = np.minimum(lows, values), np.maximum(highs, values)
+            outputs = self._served * member.outputs(self.features[rows])
+            values = self._decoded(np.where(member.serves(), outputs, np.nan))
+            lows, highs = np.fmin(lows, values), np.fmax(highs, values)
         is_classes = self.model.classes is not None
         worst = (highs - lows if is_classes else self._disagreement[rows]).argmax(axis=1)
         names = [describe(self.model, place) for place in range(lows.shape[1])]

@@ -79,6 +79,8 @@ def _lines_explained(report: Report) -> Iterator[str]:
     score = report.scores[0]
     if score.held_out:
         yield "The held-out line is what to expect on new rows."
+    if any(one.without_suspects for one in report.scores):
+        yield "It counts every row. The line “without suspects” leaves out the suspect rows."
     if score.if_unrelated:
         yield "It keeps related rows together. The plots and “if rows are unrelated” do not."
     if score.baseline:
@@ -91,9 +93,9 @@ def _suspects(report: Report) -> list[Part]:
     if not lines:
         return []
     return [
-        "The targets of these rows lie so far from what the others suggest that they may be slips. "
-        "The model did not learn from them.",
-        text_table([["row", "target", "expected"], *lines], words=2),
+        "These cells lie so far from what the other rows suggest that they may be slips. "
+        "The model did not learn from their rows, but its held-out figures count them.",
+        text_table([["row", "column", "expected"], *lines], words=2),
     ]
 
 

@@ -29,57 +29,61 @@ class Entrant:
 
 
 class Race:
-    def __init__(self, planner: NetworkPlanner, folds: Sequence[Fold], units: int) -> None:
-        """`units` is how many independent things the rows hold: groups, blocks or just rows."""
+    def __init__(
+        self, planner: NetworkPlanner, folds: list[Fold], deal: int, units: int, *, every_row: bool
+    ) -> None:
+        """Test the leaders on `every_row`; or else on one fold, and spend the rest on size.
+
+        `deal` is how many folds cover the rows once. `units` is how many independent things the
+        rows hold: groups, blocks or just rows.
+        """
         self.planner, self.data, self.options = planner, planner.data, planner.options
-        self.folds, self.units = folds, units
-        self.rows = np.unique(np.concatenate([fold.checking for fold in folds]))
+        self.folds, self.deal, self.units, self._every_row = folds, deal, units, every_row
+        self.rows = np.unique(np.concatenate([folds[0].training, *(f.checking for f in folds)]))
         effort, rows = self.options.effort, len(self.rows)
         self._is_related = units < tuning.RELATED * rows
+        self._progress = (0.0, 0.0)
 
-        growth = max(rows / tuning.BUDGET_ROWS, 1.0) ** tuning.BUDGET_GROWTH
-        self._begun = planner.spent
-        self.budget: float = self._begun + effort * tuning.BUDGET * growth
+        budgeted = np.clip(rows, tuning.BUDGET_ROWS, tuning.MOST_BUDGET_ROWS)
+        usual = tuning.BUDGET * (budgeted / tuning.BUDGET_ROWS) ** tuning.BUDGET_GROWTH
+        self.budget: float = effort * max(usual, tuning.ROW_BUDGET * rows)
         self.size = (
             np.clip(rows, tuning.LEAST_WEIGHTS, tuning.USUAL_WEIGHTS) * effort**tuning.SIZE_GROWTH
         )
 
         seen = np.cumsum([len(fold.checking) for fold in folds])
-        self.round = int(np.searchsorted(seen, rows)) + 1  # the folds that cover the rows once
         enough = int(np.searchsorted(seen, effort * tuning.OPENING_ROWS)) + 1
-        self.opening = min(enough, self.round, tuning.MOST_OPENING_FOLDS)  # folds
+        self.opening = min(enough, deal, tuning.MOST_OPENING_FOLDS)  # folds
 
+        self._waiting: list[Entrant] = []
         self.entrants: list[Entrant] = []
         self._scout: Entrant | None = None  # whose networks tell the later ones what matters
         self._correlations = cache(lambda fold: correlations(self.data, folds[fold].training))
         self._effects = cache(partial(effects, data=self.data))
 
-    def run(self, *, every_row: bool) -> None:
-        """Test the leaders on `every_row`; or else on one fold, and spend the rest on size."""
+    def open(self) -> bool:
+        """Train the polynomials and the first network, and tell whether any was trained."""
         entrants = self._entrants()
         polynomials = [entrant for entrant in entrants if self._is_simple(entrant)]
         networks = [entrant for entrant in entrants if not self._is_simple(entrant)]
-        if not every_row and self.options.hidden is None:
-            for entrant in networks:
-                entrant.length = tuning.SHORT_TRIAL
         if networks and self.options.hidden is None:
             self._scout = networks[0]
-
-        # 1. The polynomials and the first network open the race.
+            for entrant in networks:
+                entrant.length = 1.0 if self._every_row else tuning.SHORT_TRIAL
         self.entrants = [*polynomials, *networks[:1]]
         self._train(self.entrants, self.opening, "trying the first recipes")
-
-        # 2. Unless a polynomial is exact, the other networks follow.
         is_solved = any(self._loss(one) <= mixing.EXACT for one in polynomials if one.nets)
         if networks and networks[0].nets and not is_solved:
-            others = self._affordable(networks[0], networks[1:], every_row)
-            self.entrants += others
-            self._train(others, self.opening, f"trying {len(others)} more recipes")
+            self._waiting = self._affordable(networks[0], networks[1:])
+        return self._judged() > 0
 
-        # 3. The leaders get the rest of the budget.
-        if not self._judged():
-            return
-        if every_row:
+    def run(self, progress: tuple[float, float]) -> None:
+        """Try the other networks, and give the leaders the rest of the budget."""
+        self._progress = progress
+        self.entrants += self._waiting
+        self._train(self._waiting, self.opening, f"trying {len(self._waiting)} more recipes")
+        self._judged()
+        if self._every_row:
             self._cross_validate()
         else:
             self._grow_leaders()
@@ -101,18 +105,16 @@ class Race:
         """Such a model wins unless the mix is clearly better."""
         return entrant.recipe.depth == 0 and not entrant.recipe.is_stiff
 
-    def _affordable(self, first: Entrant, others: list[Entrant], every_row: bool) -> list[Entrant]:
+    def _affordable(self, first: Entrant, others: list[Entrant]) -> list[Entrant]:
         """Return as many as the budget allows, if each costs what the first did.
 
         Stiff recipes cost little, and any that the user named must race.
         """
         if self.options.recipes:
             return others
-        share = (
-            max(self.opening / self.round, tuning.OPENING_SHARE)
-            if every_row
-            else tuning.OPENING_SHARE
-        )
+        share = tuning.OPENING_SHARE
+        if self._every_row:
+            share = max(self.opening / self.deal, share)
         count = max(int(share * self._left / self._work([first], self.opening)), 1)
         stiff = [entrant for entrant in others if entrant.recipe.is_stiff]
         return stiff + [entrant for entrant in others if entrant not in stiff][:count]
@@ -133,15 +135,15 @@ class Race:
 
     def _cross_validate(self) -> None:
         """Cover the rows once, and then deal them again for as long as the budget lasts."""
-        if self._work(self.entrants, self.round - self.opening) > self._left:
+        if self._work(self.entrants, self.deal - self.opening) > self._left:
             self._keep_leaders()
-        self._extend(self.round, "training the leaders on every fold")
-        for folds in range(2 * self.round, len(self.folds) + 1, self.round):
+        self._extend(self.deal, "training the leaders on every fold")
+        for folds in range(2 * self.deal, len(self.folds) + 1, self.deal):
             if self.planner.trainer.halt:
                 return
-            if self._work(self.entrants, self.round) > self._left:
+            if self._work(self.entrants, self.deal) > self._left:
                 self._keep_leaders()
-            if self._work(self.entrants, self.round) > self._left:
+            if self._work(self.entrants, self.deal) > self._left:
                 return
             self._extend(folds, "training on further folds")
 
@@ -180,7 +182,7 @@ class Race:
 
     @property
     def _left(self) -> float:
-        return self.budget - tuning.LAST_SHARE * (self.budget - self._begun) - self.planner.spent
+        return (1.0 - tuning.LAST_SHARE) * self.budget - self.planner.spent
 
     def _work(self, entrants: list[Entrant], folds: int) -> float:
         return folds * sum(entrant.nets[0].work for entrant in entrants if entrant.nets)
@@ -193,7 +195,7 @@ class Race:
             relevance = self._correlations(fold)
         else:
             relevance = self._effects(self._scout.nets[fold])
-        most_work = self.budget - self._begun
+        most_work = self.budget
         if not is_asked:
             most_work /= max(2 * self.opening, tuning.LEAST_NETWORKS)
         if entrant.is_second_order is not None:
@@ -210,8 +212,8 @@ class Race:
         ]
         wanted.sort(key=lambda pair: pair[1])  # so that an interruption leaves whole folds
         nets = [self._plan(*pair) for pair in wanted]
-        done = self.planner.spent - self._begun + np.array([0.0, sum(net.work for net in nets)])
-        first, last = tuning.RACE_PROGRESS * np.minimum(done / (self.budget - self._begun), 1.0)
+        done = self.planner.spent + np.array([0.0, sum(net.work for net in nets)])
+        first, last = tuning.RACE_PROGRESS * np.interp(done, (0.0, self.budget), self._progress)
         trained = self.planner.train(nets, stage, (first, last))
         for (entrant, fold), net in zip(wanted, trained, strict=True):
             if net is not None and len(entrant.nets) == fold:
@@ -274,23 +276,6 @@ class Race:
         scatter = np.sqrt((shares[..., None] * (outputs - mixed) ** 2).sum(axis=0))
         return mixed, scatter
 
-    def on_other_folds(self, folds: Sequence[Fold]) -> tuple[Indices, Matrix] | None:
-        """Train the first leaders afresh on other folds, and return those rows and outputs."""
-        if self.planner.trainer.halt:
-            return None
-        entrants, shares = zip(*self.leaders()[: tuning.RETESTED], strict=True)
-        rival = Race(self.planner, folds, self.units)
-        rival._scout = self._scout and Entrant(self._scout.recipe, self._scout.weights)
-        fresh = [
-            rival._scout if t is self._scout else Entrant(t.recipe, self.size) for t in entrants
-        ]
-        rival.entrants = [entrant for entrant in dict.fromkeys([rival._scout, *fresh]) if entrant]
-        rival._extend(rival.round, "testing on rows that are kept together")
-        if self.planner.trainer.halt:
-            return None
-        outputs = rival._evidence([entrant for entrant in fresh if entrant])[0]
-        return rival.checked(), np.tensordot(np.array(shares) / sum(shares), outputs, 1)
-
     def leaders(self) -> list[tuple[Entrant, float]]:
         shares = self._shares(*self._evidence(self.entrants)).tolist()
         pairs = [pair for pair in zip(self.entrants, shares, strict=True) if pair[1]]
@@ -329,9 +314,7 @@ class Race:
         fresh = [replace(kept[place], weights=None) for place in added]
 
         epoch_work = sum(net.work / net.epochs for net in kept + fresh)
-        allowed = (
-            2.0 * tuning.LAST_SHARE * (self.budget - self._begun)
-        )  # they seldom use all their epochs
+        allowed = 2.0 * tuning.LAST_SHARE * self.budget  # they seldom use all their epochs
         length = np.clip(allowed / epoch_work / tuning.LAST_EPOCHS, tuning.LEAST_LAST_SHARE, 1.0)
         nets = [_shortened(net, length) for net in kept] + fresh
 

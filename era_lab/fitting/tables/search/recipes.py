@@ -11,8 +11,6 @@ from era_lab.host.specs import Spec, configure
 from era_lab.network.architecture import Architecture
 
 LEAST_UNITS = 4  # in a hidden layer, however small the budget
-# A quick network that wild targets cannot pull, which tells how to treat the targets.
-PILOT = Recipe("gentle", 1, direct=True, alpha=1e-4, is_stiff=True, loss="huber:delta=0.1")
 # With no row to spare, take the few at their word: the evidence would call them all noise.
 EXACT = Recipe("plain", alpha=2e-5, is_stiff=True, hidden=(8,), name="exact")
 # The user's own network races under these: cautions where the evidence is used, or else decays.

@@ -1,105 +1,83 @@
-"""What a quick, robust network shows of the targets: their proper scale, and slips in them."""
+"""A first look at a target, through a quick network that wild values cannot pull.
+
+It only proposes: rows that may be slips, and a logarithm. The race decides.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
-from era_lab.fitting.tables.search.recipes import PILOT
 from era_lab.fitting.tables.search.relevance import correlations
 from era_lab.fitting.tables.search.training import NetworkPlanner
 from era_lab.fitting.tables.validation.folds import Fold
+from era_lab.fitting.wild import SHORT_COUNT, standing_apart
+from era_lab.host.model_kinds import Recipe
 
-PILOT_WEIGHTS, PILOT_EPOCHS = 80, 20
-LEAST_ROWS = 8  # among fewer, no row can be told from the rest
-LEAST_SPAN = 20.0  # of positive targets, highest over lowest, for which a logarithm is tried
-WORTH_A_LOGARITHM = 0.1  # the gain in log-likelihood, for each row
-MOST_SLIPS, MOST_EXPLAINED = 0.02, 0.05  # of the rows
-# How many times the next largest miss a slip must be: if a moved decimal point explains it, or not.
-GAP_IF_EXPLAINED, GAP = 2.0, 6.0
-MODEST_MISS = 0.1  # of the targets' range
-SHIFTS = 10.0 ** np.array([-3, -2, -1, 1, 2, 3])
-TAIL = 0.03  # of the predictions, at each end, where a true extreme is to be expected
+# The pilot network. Under Huber's loss, a far target pulls no harder than a near one.
+PILOT = Recipe("gentle", 1, direct=True, alpha=1e-4, is_stiff=True, loss="huber:delta=0.1")
+PILOT_WEIGHTS = 80
+PILOT_EPOCHS = 20
+FAR_GAP = 4.0  # times as far from the median as any other target
+
+# Slips. These are generous, since a row is left out only if the others are then predicted better.
+SLIP_GAP = 2.5  # times the largest ordinary miss
+ORDINARY_MISS = 4.5  # times the median miss: three deviations of normal errors
+MODEST_MISS = 0.1  # of the targets' range: no smaller miss is a slip, however good the others
+BULK = (0.05, 0.95)  # the quantiles between which that range is measured
+USUAL_INPUT = 2.0  # deviations from its mean
+FLAT = 0.9  # of the other rows' variance: where so much is unexplained, they show no pattern
+
+# The logarithm.
+LEAST_SPAN = 20.0  # highest target over lowest. Over less, a network bends enough by itself
+LIKELIER = 0.1  # the gain in log-likelihood, for each row, that earns it a place in the race
 
 
-def pilot(planner: NetworkPlanner, folds: list[Fold]) -> Matrix | None:
-    """Return an output for each row, from a network that did not see it; None if interrupted."""
-    data = planner.data
-    nets = [
-        planner.plan(PILOT, rows, correlations(data, rows), PILOT_WEIGHTS, np.inf)
-        for rows, _ in folds
-    ]
-    trained = planner.train(
-        [replace(net, epochs=PILOT_EPOCHS) for net in nets], "screening", (0, 0)
-    )
-    outputs = np.full_like(data.targets, np.nan)
-    for net, fold in zip(trained, folds, strict=True):
-        if net is None or planner.trainer.halt:
-            return None
-        outputs[fold.checking] = net.outputs(data.features[fold.checking])
-    return outputs
+def pilot_outputs(planner: NetworkPlanner, folds: list[Fold]) -> Matrix | None:
+    """Return outputs for the folds' rows in turn, from pilots that did not see them."""
+    data, nets = planner.data, []
+    for rows, _ in folds:
+        net = planner.plan(PILOT, rows, correlations(data, rows), PILOT_WEIGHTS, np.inf)
+        nets.append(replace(net, epochs=PILOT_EPOCHS))
+    trained = [net for net in planner.train(nets, "screening", (0, 0)) if net is not None]
+    if len(trained) < len(nets) or planner.trainer.halt:
+        return None
+    pairs = zip(trained, folds, strict=True)
+    outputs = [net.outputs(data.features[fold.checking]) for net, fold in pairs]
+    return np.vstack(outputs)
+
+
+def far_targets(y: Vector) -> Indices:
+    """Return the places of targets so far out that they would set even the pilot's scale."""
+    return standing_apart(abs(y - np.median(y)), FAR_GAP)
+
+
+def slips(targets: Vector, outputs: Vector, features: Matrix) -> Indices:
+    """Return the places of the few targets whose misses stand apart from all the others."""
+    low, high = np.quantile(targets, BULK, method="nearest")
+    if low == high:
+        return np.empty(0, np.int64)
+    # A miss says little where the prediction, or an input, is far outside the bulk.
+    reach = abs(2.0 * outputs - low - high) / (high - low)
+    reach = np.maximum(reach, abs(features).max(axis=1) / USUAL_INPUT)
+    misses = abs(targets - outputs) / np.maximum(reach, 1.0) ** 2
+    ordinary = max(ORDINARY_MISS * np.median(misses), MODEST_MISS * (high - low) / SLIP_GAP)
+    places = standing_apart(misses, SLIP_GAP, ordinary)
+    # Rare events, such as claims among policies, are all that there is to learn in some tables.
+    others = np.delete(targets, places)
+    is_flat = np.mean((others - np.delete(outputs, places)) ** 2) > FLAT * others.var()
+    return places[:0] if is_flat and len(places) > SHORT_COUNT else places
 
 
 def spans_decades(y: Vector) -> bool:
-    return bool(len(y) >= LEAST_ROWS and y.min() > 0.0 and y.max() >= LEAST_SPAN * y.min())
+    return bool(y.min() > 0.0 and y.max() >= LEAST_SPAN * y.min())
 
 
-def favours_logarithm(y: Vector, plain: Vector, logarithmic: Vector) -> bool:
-    """Compare the likelihoods of y under errors of one size, and errors in proportion to it."""
+def errors_grow_with_size(y: Vector, plain: Vector, logarithmic: Vector) -> bool:
+    """Compare two predictions of y by Laplace's likelihood, each in the scale that it was made in.
 
-    def spread(misses: Vector) -> float:  # without the few that may be slips
-        return float(np.sort(abs(misses))[: len(y) - _most_slips(len(y))].mean() + 1e-300)
-
-    gain = np.log(spread(y - plain)) - np.log(spread(np.log(y / logarithmic))) - np.log(y).mean()
-    return bool(gain > WORTH_A_LOGARITHM)
-
-
-def slips(y: Vector, expected: Vector, is_log: bool, features: Matrix) -> Indices:
-    """Return the places of the few targets whose misses stand far apart from all the others.
-
-    The misses of a heavy-tailed target thin out gradually, and leave no such gap. A row whose
-    inputs are not familiar is expected to be missed, so only a moved decimal point condemns it.
+    The mean logarithm of y is the Jacobian of the change of scale.
     """
-    scaled = np.log if is_log else np.asarray
-    misses = abs(scaled(y) - scaled(expected))
-    # A wild prediction, as for a row with extreme inputs, says nothing against its target.
-    low, high = np.quantile(scaled(y), [0.02, 0.98], method="nearest")
-    misses[abs(scaled(expected) - (low + high) / 2) > high - low] = 0.0
-    # A row at the end of an input's range is predicted by extrapolation, and modest misses are due.
-    at_ends = np.r_[features.argmin(axis=0), features.argmax(axis=0)]
-    misses[at_ends] *= misses[at_ends] > MODEST_MISS * (high - low)
-    is_familiar = are_usual(features)
-    order = np.argsort(-misses, kind="stable")
-    usual = 1.5 * np.median(misses) + 1e-6 * np.std(scaled(y))  # about their deviation
-    for count in range(_most_explained(len(y)), 0, -1):
-        worst, next_miss = order[:count], max(misses[order[count]], 3.0 * usual)
-        if misses[worst[-1]] < GAP_IF_EXPLAINED * next_miss:
-            continue
-        mended = abs(scaled(y[worst, None] * SHIFTS) - scaled(expected[worst, None])).min(axis=1)
-        ranks = (expected[:, None] < expected[worst]).mean(axis=0)
-        is_outward = np.where(y[worst] > expected[worst], 1.0 - ranks, ranks) <= TAIL + 1 / len(y)
-        allowed = np.minimum(np.where(is_outward, 3.0 * usual, next_miss), 0.1 * misses[worst])
-        is_explained = mended <= allowed + 0.01 * misses[worst]
-        # Any number comes near zero if its point moves far enough, which explains nothing.
-        is_explained &= is_log | (abs(expected[worst]) > 2.0 * np.maximum(mended, usual))
-        is_apart = is_familiar[worst] & ~is_outward & (misses[worst] >= GAP * next_miss)
-        if (is_explained | (is_apart & (count <= _most_slips(len(y))))).all():
-            return np.sort(worst)
-    return np.empty(0, np.int64)
-
-
-def are_usual(columns: Matrix) -> np.ndarray:
-    """Tell the rows that lie near the bulk of every column, which no slip can stretch."""
-    spared = _most_explained(len(columns))
-    low, high = np.sort(columns, axis=0)[[spared, -1 - spared]]
-    is_near = abs(columns - (low + high) / 2) <= 1.5 * (high - low)
-    return np.asarray((is_near | (high == low)).all(axis=1))
-
-
-def _most_explained(rows: int) -> int:
-    """A moved decimal point is strong evidence, so even a short table may have three."""
-    return min(max(int(MOST_EXPLAINED * rows), min(rows // 10, 3), 1), 100)
-
-
-def _most_slips(rows: int) -> int:
-    return min(max(int(MOST_SLIPS * rows), 1), 100)
+    absolute = abs(y - plain).mean()
+    relative = abs(np.log(y / logarithmic)).mean()
+    return bool(absolute > relative * np.exp(np.log(y).mean() + LIKELIER))

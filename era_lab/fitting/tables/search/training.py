@@ -58,6 +58,7 @@ class EncodedRows:
     targets: Matrix
     weights: Vector | None
     output: str  # the activation
+    categories: list[slice]  # the features of each input that holds categories
 
     @property
     def is_classes(self) -> bool:

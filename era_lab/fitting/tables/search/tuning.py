@@ -3,10 +3,31 @@
 Work is counted in about seconds of one core, and never timed, so that a fit repeats exactly.
 """
 
+# The folds.
+LEAST_RACED = 5  # rows; classes need more
+SHORT_TABLE = 60  # rows
+SMALL_TABLE = 1000  # rows or groups, up to which the race's cross-validation is the test
+CROSS_VALIDATED_ROWS = 2000  # up to which the leaders train on every fold
+USUAL_FOLDS = 5
+SHORT_FOLDS = 10
+LONG_FOLDS = 8  # at least, where only one of them judges
+LONG_FOLD_ROWS = 2000  # that are enough to judge a network
+DEALS = 4  # of a small table's folds, as far as the budget goes
+HALVED_ROWS = 200  # from which the pilot network has only two folds
+
+# The treatments.
+LOG_ALLOWANCE = 1.05  # times the plain form's RMSE. A logarithm that is likelier wins a near tie
+
+# Rows too few to race.
+EXACT_NETWORKS = 10  # starts
+EXACT_EPOCHS = 300
+
 # The budget.
 BUDGET = 2.0  # of work at an effort of 1, for a table of up to BUDGET_ROWS
 BUDGET_ROWS = 1000
 BUDGET_GROWTH = 0.7  # the power of the rows by which it grows beyond that
+MOST_BUDGET_ROWS = 5000  # where that growth ends
+ROW_BUDGET = 6e-5  # for each row, if that is more: about what boosted trees take
 OPENING_SHARE = 0.4  # of the budget, for trying every recipe
 LAST_SHARE = 0.15  # kept for the last epochs, on all the rows
 
@@ -32,7 +53,6 @@ NOISY_BONUS = -0.3
 
 # The mix.
 MOST_MEMBERS = 40  # networks, each of which costs time in every prediction
-RETESTED = 2  # leaders that are trained again for a more cautious test
 LAST_EPOCHS = 10  # of LM, on all the rows
 FIRST_ORDER_EPOCHS = 4  # for each of those
 LEAST_LAST_SHARE = 0.3  # of those epochs, however little budget is left

@@ -27,6 +27,7 @@ FALSE_TERMS = 0.2  # the chance that even noise is taken to follow some input
 RIDGE = 4.0  # rows' worth of belief that a ramp adds nothing, and that the gain is 1
 GAINS = (0.5, 3.0)  # the least makes sure that an interval widens where the networks disagree
 OUTLYING = 6.0  # times its size: a larger error counts as this
+ORDINARY = 0.9  # the quantile of the errors up to which none is a slip
 LEAST_NOISE = 1e-12
 
 
@@ -80,6 +81,13 @@ def learn_errors(evidence: Evidence, target: int, candidates: Indices) -> Errors
     )
 
 
+def usual_error(errors: np.ndarray) -> np.ndarray:
+    """Return each column's root mean square, with the few errors that may be slips pulled in."""
+    sizes = abs(errors)
+    most = OUTLYING * np.quantile(sizes, ORDINARY, axis=0, method="lower")
+    return np.asarray(np.sqrt(np.square(np.minimum(sizes, most)).mean(axis=0)))
+
+
 def _ramps(columns: Matrix, place: int, pieces: int) -> Basis:
     quantiles = np.quantile(columns[:, place], np.linspace(0.02, 0.98, pieces + 1))
     knots = coarse_knots(np.unique(quantiles.round(3)))
@@ -90,7 +98,7 @@ def _fit_sizes(design: Matrix, sample: _Sample) -> tuple[Vector, Vector]:
     """Fisher scoring on Laplace's likelihood. The last parameter is the logarithm of the gain."""
     ridge = np.r_[1e-6, np.full(design.shape[1], RIDGE)]
     parameters = np.zeros(len(ridge))
-    parameters[0] = np.log(np.average(sample.errors, weights=sample.weights))
+    parameters[0] = np.log(usual_error(sample.errors))
     for round_ in range(ROUNDS + 1):
         noise = np.exp(design @ parameters[:-1])
         sizes = np.hypot(noise, np.exp(parameters[-1]) * sample.scatter)

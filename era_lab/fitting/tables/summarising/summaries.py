@@ -1,18 +1,18 @@
 """Makes a model's summaries from the evidence of its fit."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.fitting.tables.coarsening import SAME, coarse
-from era_lab.fitting.tables.summarising.errors import learn_errors
+from era_lab.fitting.tables.summarising.errors import learn_errors, usual_error
 from era_lab.fitting.tables.summarising.evidence import Evidence
 from era_lab.fitting.tables.summarising.frontier import add_frontier
 from era_lab.fitting.tables.summarising.inputs import linear_relations, whole_inputs
 from era_lab.fitting.tables.summarising.pictures import agreement, calibration
 from era_lab.fitting.tables.summarising.region import MOST_FEATURES, find_region
-from era_lab.models.encoding import Category, Number, within_limits
+from era_lab.models.encoding import Category, Number
 from era_lab.models.insight.answers import Answers
 from era_lab.models.insight.effects import measure_effects
 from era_lab.models.points import Inputs, as_features, nearest_points, spans
@@ -29,10 +29,9 @@ DENSER = 5.0  # a cluster this much denser than the middle of all rows is more t
 TYPICAL_GRID = 0.25  # of a median's distance from the nearer end of the range
 
 
-def summarise(model: Predictor, evidence: Evidence) -> Summaries:
-    if len(model.members) == 1:  # it will show no scatter, whatever the networks of the folds did
-        evidence = replace(evidence, scatter=np.zeros_like(evidence.scatter))
-    features, weights = evidence.features, evidence.weights
+def summarise(model: Predictor, *evidence: Evidence) -> Summaries:
+    """Each piece of evidence is of the next few targets, and all are of the same rows."""
+    features, weights = evidence[0].features, evidence[0].weights
     effects, class_effects = measure_effects(model, features, weights)
     leading = _leading_features(model.inputs, effects, features)
     region = find_region(features, weights, leading)
@@ -48,17 +47,17 @@ def summarise(model: Predictor, evidence: Evidence) -> Summaries:
         region=region,
         most_scatter=rounded(_most_scatter(model, evidence)),
     )
-    if not len(evidence.checked):
+    if not all(len(own.checked) for own in evidence):
         return summaries
-    actual = evidence.targets[evidence.checked]
-    if model.classes is None:
-        evidence = replace(evidence, outputs=within_limits(model.amounts, evidence.outputs))
-        summaries.errors = [learn_errors(evidence, k, leading) for k in range(actual.shape[1])]
-        summaries.agreement = list(map(agreement, actual.T, evidence.outputs.T))
-    else:
-        truth, claims = map(model.classes.probabilities, (actual, evidence.outputs))
-        repeats = len(evidence.checked) / len(np.unique(evidence.checked))
-        summaries.calibration = calibration(truth, claims, repeats)
+    for own in evidence:
+        actual = own.targets[own.checked]
+        if model.classes is None:
+            summaries.errors += [learn_errors(own, k, leading) for k in range(actual.shape[1])]
+            summaries.agreement += map(agreement, actual.T, own.outputs.T)
+        else:
+            truth, claims = map(model.classes.probabilities, (actual, own.outputs))
+            repeats = len(own.checked) / len(np.unique(own.checked))
+            summaries.calibration = calibration(truth, claims, repeats)
     return summaries
 
 
@@ -114,11 +113,13 @@ def _commonest(places: Indices) -> int:
     return int(np.bincount(places).argmax())
 
 
-def _most_scatter(model: Predictor, evidence: Evidence) -> Vector:
+def _most_scatter(model: Predictor, evidence: Sequence[Evidence]) -> Vector:
     """Disagreement is worth a note if it is rare among the rows, and exceeds the usual error."""
-    seen = Answers(model, evidence.features[some_rows(evidence.weights, SCATTER_ROWS)]).scatter
+    rows = some_rows(evidence[0].weights, SCATTER_ROWS)
+    seen = Answers(model, evidence[0].features[rows]).scatter
     limits = [UNUSUAL * np.quantile(seen, USUAL, axis=0), np.full(seen.shape[1], LEAST_SCATTER)]
-    if len(evidence.checked):
-        errors = evidence.targets[evidence.checked] - evidence.outputs
-        limits += [UNUSUAL * np.quantile(evidence.scatter, USUAL, axis=0), errors.std(axis=0)]
+    if all(len(own.checked) for own in evidence):
+        scatters = [np.quantile(own.scatter, USUAL, axis=0) for own in evidence]
+        errors = [usual_error(own.targets[own.checked] - own.outputs) for own in evidence]
+        limits += [UNUSUAL * np.concatenate(scatters), np.concatenate(errors)]
     return np.asarray(np.max(limits, axis=0))

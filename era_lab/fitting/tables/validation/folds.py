@@ -1,5 +1,6 @@
 """Holds rows out so that related ones stay together, and each class keeps its share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,9 +24,18 @@ class Grouping:
     numbers: Indices
     words: str = ""  # how the rows were split, as in "tested in blocks of consecutive rows"
     is_sequence: bool = False
+    is_guess: bool = False
 
     def count(self, rows: Indices) -> int:
         return len(np.unique(self.numbers[rows]))
+
+    def notices(self) -> Iterator[str]:
+        if self.is_guess:
+            kind = "a sequence" if self.is_sequence else "related"
+            yield (
+                f"The rows may be {kind}, so the model was chosen and tested on {self.words}. "
+                "If new rows will come from among these, set split to random."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,20 +54,19 @@ class Splitter:
             held |= np.isin(numbers, groups[:count])
         return Fold(rows[~held], rows[held])
 
-    def folds(self, rows: Indices, count: int, deals: int = 1) -> list[Fold]:
+    def folds(self, rows: Indices, count: int, deals: int = 1) -> Iterator[Fold]:
         """Deal the rows into folds, afresh for each deal. A sequence has only one."""
-        numbers, folds = self.grouping.numbers[rows], []
-        for deal in range(1 if self.grouping.is_sequence else deals):
+        numbers, is_sequence = self.grouping.numbers[rows], self.grouping.is_sequence
+        for deal in range(1 if is_sequence else deals):
             groups = np.concatenate(self._ordered(rows, deal))
             parts = min(count, len(groups))
             dealt = [groups[i::parts] for i in range(parts)]
-            for own in np.array_split(groups, parts) if self.grouping.is_sequence else dealt:
+            for own in np.array_split(groups, parts) if is_sequence else dealt:
                 is_checked = np.isin(numbers, own)
                 is_near = is_checked
-                if self.grouping.is_sequence and len(groups) >= 3 * parts:  # a block on each side
+                if is_sequence and len(groups) >= 3 * parts:  # a block on each side
                     is_near = (numbers >= own.min() - 1) & (numbers <= own.max() + 1)
-                folds.append(Fold(rows[~is_near], rows[is_checked]))
-        return folds
+                yield Fold(rows[~is_near], rows[is_checked])
 
     def _ordered(self, rows: Indices, deal: int) -> list[Indices]:
         """Return each class's groups in an order that only the seed and their places decide."""

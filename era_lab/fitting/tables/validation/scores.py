@@ -10,33 +10,39 @@ from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.fitting import figures
 from era_lab.fitting.tables.preparation import Prepared
 from era_lab.fitting.tables.validation.folds import Grouping
-from era_lab.models.encoding import Number
+from era_lab.models.encoding import Classes
 from era_lab.models.report import Metrics
 
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """A row comes once for each deal of the folds that checked it."""
+    """For one target. A row comes once for each deal of the folds that checked it."""
 
     prepared: Prepared
     rows: Indices
     outputs: Matrix
+    scatter: Matrix | None = None  # of the networks about those outputs, where it is known
 
     @cached_property
     def actual(self) -> Any:
+        """Each row's number, or the place of its class."""
         examples = self.prepared.examples
         if examples.classes is not None:
             return examples.strata[self.rows]
-        return np.column_stack([column.numbers[self.rows] for column in examples.targets])
+        return examples.targets[0].numbers[self.rows]
 
     @cached_property
-    def predicted(self) -> Matrix:
-        if (classes := self.prepared.examples.classes) is not None:
-            return classes.probabilities(self.outputs)
-        numbers = (target for target in self.prepared.targets if isinstance(target, Number))
+    def predicted(self) -> Any:
+        """Each row's number, or its probabilities."""
+        [target] = self.prepared.targets
+        if isinstance(target, Classes):
+            return target.probabilities(self.outputs)
         with np.errstate(over="ignore"):
-            values = np.column_stack(list(map(Number.decode, numbers, self.outputs.T)))
-        return np.asarray(np.nan_to_num(values.clip(-1e300, 1e300)))
+            return np.nan_to_num(target.decode(self.outputs[:, 0]).clip(-1e300, 1e300))
+
+    @property
+    def misses(self) -> Vector:
+        return np.asarray(self.predicted - self.actual)
 
     @property
     def weights(self) -> Vector:
@@ -44,37 +50,46 @@ class Judged:
         return np.ones(len(self.rows)) if weights is None else weights[self.rows]
 
     def first_deal(self) -> "Judged":
-        rows, places = np.unique(self.rows, return_index=True)
-        return Judged(self.prepared, rows, self.outputs[places])
+        """Return each row once, in order."""
+        return self._taken(np.unique(self.rows, return_index=True)[1])
+
+    def among(self, rows: Indices) -> "Judged":
+        return self._taken(np.isin(self.rows, rows))
 
     def without(self, rows: Indices) -> "Judged":
-        kept = np.isin(self.rows, rows, invert=True)
-        return Judged(self.prepared, self.rows[kept], self.outputs[kept])
+        return self._taken(np.isin(self.rows, rows, invert=True))
 
-    def metrics(self) -> list[Metrics]:
+    def _taken(self, places: np.ndarray) -> "Judged":
+        return Judged(self.prepared, self.rows[places], self.outputs[places])
+
+    def metrics(self) -> Metrics:
         if self.prepared.examples.classes is not None:
-            return [figures.classification_metrics(self.actual, self.predicted, self.weights)]
-        pairs = zip(self.actual.T, self.predicted.T, strict=True)
-        return [figures.regression_metrics(*pair, self.weights) for pair in pairs]
+            return figures.classification_metrics(self.actual, self.predicted, self.weights)
+        return figures.regression_metrics(self.actual, self.predicted, self.weights)
 
-    def intervals(self, grouping: Grouping) -> list[dict[str, tuple[float, float]]]:
+    def intervals(self, grouping: Grouping) -> dict[str, tuple[float, float]]:
         def interval(values: Vector) -> tuple[float, float]:
             return figures.mean_interval(values, self.weights, grouping.numbers[self.rows])
 
         if self.prepared.examples.classes is not None:
             is_right = self.predicted.argmax(axis=1) == self.actual
             losses = figures.log_losses(self.actual, self.predicted)
-            return [{"accuracy": interval(1.0 * is_right), "log_loss": interval(losses)}]
-        spans = []
-        for misses in (self.predicted - self.actual).T:
-            unit = float(abs(misses).max()) or 1.0
-            low, high = interval((misses / unit) ** 2)
-            spans.append({"rmse": (unit * low**0.5, unit * high**0.5)})
-        return spans
+            return {"accuracy": interval(is_right.astype(float)), "log_loss": interval(losses)}
+        unit = float(abs(self.misses).max()) or 1.0
+        low, high = interval((self.misses / unit) ** 2)
+        return {"rmse": (unit * low**0.5, unit * high**0.5)}
 
-    def pictures(self) -> dict[str, Any]:
-        if (classes := self.prepared.examples.classes) is None:
-            return {"actual": self.actual, "predicted": self.predicted}
+
+def pictures(by_target: list[Judged]) -> dict[str, Any]:
+    """Return the fields of a report that charts are drawn from. NaN marks a row with no target."""
+    first = by_target[0]
+    if (classes := first.prepared.examples.classes) is not None:
         confusion = np.zeros((len(classes.classes),) * 2, np.int64)
-        np.add.at(confusion, (self.actual, self.predicted.argmax(axis=1)), 1)
+        np.add.at(confusion, (first.actual, first.predicted.argmax(axis=1)), 1)
         return {"classes": classes.labels, "confusion": confusion}
+    rows = np.unique(np.concatenate([judged.rows for judged in by_target]))
+    actual, predicted = np.full((2, len(rows), len(by_target)), np.nan)
+    for place, judged in enumerate(by_target):
+        own = np.searchsorted(rows, judged.rows)
+        actual[own, place], predicted[own, place] = judged.actual, judged.predicted
+    return {"actual": actual, "predicted": predicted}
