@@ -15,8 +15,9 @@ from era_lab.native.compilation import Intrinsic, compiling, jit_enabled, primit
 
 fortran, move_memory = Intrinsic("fortran"), Intrinsic("move_memory")
 UPPER, PLAIN, TRANSPOSED = map(ord, "UNT")  # Fortran's upper triangle is our lower one
-LARGEST_LOOPED_ORDER, LEAST_KERNEL_ORDER = 24, 100
-LARGEST_LOOPED_PRODUCT = 4096
+LARGEST_LOOPED_ORDER = 24  # of a matrix that compiled callers factorise without the kernel
+LEAST_KERNEL_ORDER = 100  # from which Python callers use that kernel in place of LAPACK
+LARGEST_LOOPED_PRODUCT = 4096  # multiplications, which cost about as much as a call of BLAS
 
 
 @primitive(np.dot)

@@ -147,9 +147,10 @@ class Audit:
         self._check_counts(columns)
         for w, reported in zip(batch.weights, columns["error"], strict=True):
             _check_inside(view, w, "reported")
-            if reported < math.inf and not math.isclose(
-                reported, actual := self.task.error(w), rel_tol=1e-6, abs_tol=1e-12
-            ):
+            if not reported < math.inf:
+                continue
+            actual = self.task.error(w)
+            if not math.isclose(reported, actual, rel_tol=1e-6, abs_tol=1e-12):
                 raise Breach("honest", f"It reported {reported:g} where the error is {actual:g}.")
         return batch
 

@@ -89,7 +89,8 @@ class UnitContract:
         engine = Engine(experiment.composition, experiment.settings)
         run = engine.run
         engine.train(experiment.batch(np.arange(1)))
-        if not np.isclose(run.best_error, source := network.error(run.best), 1e-6, 1e-12):
+        source = network.error(run.best)
+        if not np.isclose(run.best_error, source, rtol=1e-6, atol=1e-12):
             raise Breach("compiles", f"A kernel gives {run.best_error:g}, and NumPy {source:g}.")
 
 

@@ -48,7 +48,8 @@ class TaskContract:
         w = task.low + (task.high - task.low) * (0.5 + np.resize(places, task.size) / 20)
         with self._blaming(w):
             for function in self.given:
-                function(lent := w.copy())
+                lent = w.copy()
+                function(lent)
                 if not np.array_equal(lent, w):
                     raise Breach("inputs", f"{function.__name__} changed w. Work on a copy.")
             self._repeats(w)

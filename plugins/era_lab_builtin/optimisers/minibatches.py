@@ -64,6 +64,8 @@ def scheduled_rate(run: Run, start: tuple[int, float], update: int, options: Upd
     if options.schedule == "constant":
         return rate
     first_epoch, used_before = start
+    if used_before >= 1.0:
+        return 0.0
     of_budget = (run.budget_used() - used_before) / (1.0 - used_before)
     of_stage = (run.epochs - 1 - first_epoch) / (run.last_epoch - first_epoch)
     done = max(of_budget, of_stage)

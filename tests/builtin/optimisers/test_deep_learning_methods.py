@@ -5,6 +5,8 @@ import pytest
 
 import era_lab
 from era_lab.plugin import Network, Task
+from era_lab.scenarios.bundled import find_scenarios
+from era_lab.scenarios.scenario import load_scenario
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(24, 5)), RANDOM.normal(size=(24, 3))
@@ -238,3 +240,11 @@ def test_the_curvature_follows_what_a_strategy_sets(optimiser, strategy):
     network = Network(X, Y > 0, hidden=(), output="sigmoid", loss="cross-entropy")
     errors = [era_lab.run(network, o, None, strategy, runs=1).errors for o in (optimiser, "lm")]
     assert errors[0] == pytest.approx(errors[1], rel=1e-3)
+
+
+def test_the_bundled_race_gives_every_method_the_same_tasks_and_time():
+    scenario = load_scenario(*find_scenarios("baselines"))
+    titles = [experiment.title for experiment in scenario.experiments]
+    assert {"adam", "soap", "muon", "kfac", "newton-cg", "lm", "bfgs"} <= set(titles)
+    assert {titles.count(title) for title in titles} == {2}
+    assert {experiment.settings.max_seconds for experiment in scenario.experiments} == {0.3}

@@ -20,7 +20,10 @@ from era_lab.plugin import (
 )
 
 PATIENCE = 30  # a rejected step takes an epoch, and several may come in a row
-MIN_DAMPING, MAX_DAMPING = 1e-30, 1e100
+MIN_DAMPING = 1e-30  # these two keep it from underflow and overflow
+MAX_DAMPING = 1e100
+MOST_SHORTFALL = 11.0  # a wild trial says only that the step was too long
+LEAST_FALL = 0.01  # a subset that takes a smaller share off the error has misled
 NO_LIMIT = 2**62
 
 
@@ -84,8 +87,7 @@ def scaled_steps(
         if ratio >= 0.75:
             damping = max(damping / 4.0, MIN_DAMPING)
         elif not ratio >= 0.25:
-            # A wild trial says only that the step was too long, so its ratio is bounded.
-            shortfall = 1.0 - ratio if ratio > -10.0 else 11.0
+            shortfall = 1.0 - ratio if 1.0 - ratio < MOST_SHORTFALL else MOST_SHORTFALL  # or NaN
             damping = min(damping + shortfall * delta / length2, MAX_DAMPING)
 
         # 4. Unless the error rose, move there and choose the next conjugate direction.
@@ -135,7 +137,7 @@ def subset_scg(run: Run, w: Vector, options: Subsets) -> None:
         copy(trial, w)
         scaled_steps(run, trial, order[:size], options.subset_epochs, options)
         reached = run.error(trial)
-        if not reached < 0.99 * error:
+        if not reached < (1.0 - LEAST_FALL) * error:
             size = math.ceil(min(options.grow * size, patterns))
         if reached < error:
             error = reached

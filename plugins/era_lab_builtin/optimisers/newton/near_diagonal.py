@@ -61,13 +61,14 @@ def weights_by_unit(run: Run) -> tuple[Indices, Indices]:
     first = place = count = 0
     for layer in range(1, layers.size):
         inputs, units = layers[layer - 1] + 1, layers[layer]
-        # A direct path's weights follow the last layer's, as further rows of its matrix.
-        inputs += layers[0] if task.direct and layer == layers.size - 1 else 0
+        if task.direct and layer == layers.size - 1:
+            inputs += layers[0]  # a direct path's weights follow, as further rows of the matrix
         for unit in range(units):
             for i in range(inputs):
                 order[place + i] = first + i * units + unit
             place += inputs
-            ends[count], count = place, count + 1
+            ends[count] = place
+            count += 1
         first = place
     return order, ends[:count]
 

@@ -75,7 +75,7 @@ def nl2sol(run: Run, w: Vector, options: Options) -> None:
     while run.next_epoch():
         error, is_used = run.gauss_newton(w), False
         combine(y, 1.0, model.gradient, -1.0, y)
-        if order and dot(p, y) > 0.0:
+        if not model.dual and dot(p, y) > 0.0:
             # 1. Would S have predicted the last fall better?
             multiply(work, 1.0, secant, p)
             miss = before - error - plain_fall

@@ -91,14 +91,16 @@ def lbfgs(run: Run, w: Vector, options: LimitedMemory) -> None:
     error, kept, unit = run.gradient(w, g), 0, 1.0
     scale(s, -1.0, g)
     while run.next_epoch():
-        first = 1.0 if kept else guessed_length(g, s, 0.0)
+        first = 1.0 if kept > 0 else guessed_length(g, s, 0.0)
         error = search(run, w, g, s, y, error, first, kept)
         py = run.step_length * dot(s, y)
         if py > 0.0:
             i = kept % memory
             scale(moves[i], run.step_length, s)
             copy(changes[i], y)
-            curvatures[i], unit, kept = py, py / dot(y, y), kept + 1
+            curvatures[i] = py
+            unit = py / dot(y, y)
+            kept += 1
 
         scale(s, -1.0, g)
         two_loop_recursion(s, moves, changes, curvatures, kept, unit)
