@@ -18,7 +18,7 @@ LARGEST_BOUND = 0.03  # of the error, which was mostly a tenth of its bound or l
 LEAST_RESIDUAL = 3e-7
 ROUNDING = 1e-15  # of the Gauss-Newton matrix, as a share of its largest eigenvalue
 POWER_ITERATIONS = 8
-POINTS_FACTOR = 2  # times as many as in training, so that no change can hide between them
+POINTS_PER_WEIGHT = 2  # at least, so that no change can hide between them
 PROBED_POINTS = 500
 
 
@@ -60,12 +60,16 @@ def judge(review: Review, unknowns: tuple[str, ...]) -> Verdict:
 
 
 class Sensitivity:
-    """The linearised problem, on new points."""
+    """The linearised problem, on new points and on those of training, which resolve any front."""
 
     def __init__(self, review: Review) -> None:
         task, self._w = review.task, review.w
-        count = POINTS_FACTOR * max(len(task.points[0]), task.size)
-        points = spread_points(task.terms, count, np.random.default_rng(0))
+        count = max(len(task.points[0]), POINTS_PER_WEIGHT * task.size)
+        even = spread_points(task.terms, count, np.random.default_rng(0))
+        points = [
+            own if term.locus is None else np.vstack([new, own])
+            for term, new, own in zip(task.terms, even, task.points, strict=True)
+        ]
         self._task = Collocation(task.ansatz, task.terms, points, task.weights)
         curvature = descend(self._task, self._w, epochs=1).curvature
         curvature = np.nan_to_num(curvature)
