@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from era_lab.analysis.contests import is_decided_by_error, success_tells
 from era_lab.analysis.figures import FIGURES, Figure, Median
 from era_lab.analysis.result import Result
 from era_lab.analysis.statistics import holm
@@ -20,10 +21,12 @@ ALPHA = 0.01
 TOLERANCE = 0.05
 
 TIME = "seconds_per_success"
+ERRORS = ("error", "test_error")
 COMPARED: dict[str, Figure] = {
-    **{name: FIGURES[name] for name in ("success", "median_efes", "ert", TIME, "test_error")},
+    **{name: FIGURES[name] for name in ("success", "median_efes", "ert", TIME)},
     # How far below the goal a run happened to land says nothing about the method.
     "error": Median("error or goal", lambda r: r.errors.clip(min=r.experiment.settings.threshold)),
+    "test_error": FIGURES["median_test_error"],
 }
 
 
@@ -31,7 +34,7 @@ class Difference(NamedTuple):
     figure: str
     a: float
     b: float
-    p: float  # two-sided, after Holm's correction
+    p: float  # two-sided, after the correction for other tests
     verdict: Literal["better", "worse", "same"] = "same"  # of b
 
 
@@ -52,6 +55,16 @@ class Comparison:
         return self.is_broken or any(d.verdict == "worse" for d in self.differences.values())
 
     @property
+    def telling(self) -> list[Difference]:
+        """The differences that say something, with those that decide the matter first."""
+        pair, found = (self.a, self.b), list(self.differences.values())
+        if not is_decided_by_error(pair):
+            return found
+        errors = [d for d in found if d.figure in ERRORS]
+        others = [d for d in found if d.figure not in ERRORS]
+        return errors + [d for d in others if success_tells(pair) or d.verdict != "same"]
+
+    @property
     def is_identical(self) -> bool:
         a, b = self.a.paired_with(self.b)
         return bool(self.starts) and np.array_equal(a.outcomes, b.outcomes)
@@ -64,31 +77,69 @@ def compare_pairs(
     *,
     is_timed: bool = False,
 ) -> list[Comparison]:
-    """Test every figure of every pair, with at most `alpha` chance of any false finding.
+    """Test each result against its later self, with at most `alpha` chance of any false finding.
 
-    A cost or an error must also move by the relative `tolerance`: with enough runs, a paired test
-    finds even the rounding of another processor. CPU time is left out unless `is_timed`, since it
-    follows the machine and its load.
+    Time is left out unless `is_timed`, since it follows the machine and its load.
     """
-    comparisons = [_tested(a, b, is_timed) for a, b in pairs]
-    found = [(c.differences, d) for c in comparisons for d in c.differences.values()]
-    for (differences, d), p in zip(found, holm(np.array([d.p for _, d in found])), strict=True):
-        is_share = COMPARED[d.figure].higher_is_better
-        is_large = is_share or abs(d.b - d.a) > tolerance * abs(d.a) or math.isinf(d.a)
-        d = d._replace(p=float(p))
-        if p < alpha and is_large:
-            d = d._replace(verdict="better" if (d.b > d.a) == is_share else "worse")
-        differences[d.figure] = d
+    comparisons = []
+    for a, b in pairs:
+        figures = dict(COMPARED)
+        if not is_timed or a.experiment.is_wall_timed != b.experiment.is_wall_timed:
+            del figures[TIME]
+        comparisons.append(_tested(a, b, figures))
+    tests = [(c.differences, d) for c in comparisons for d in c.differences.values()]
+    corrected = holm(np.array([difference.p for _, difference in tests]))
+    for (differences, d), p in zip(tests, corrected, strict=True):
+        differences[d.figure] = _judged(d._replace(p=float(p)), alpha, tolerance)
     return comparisons
 
 
-def _tested(whole_a: Result, whole_b: Result, is_timed: bool) -> Comparison:
+def compare_methods(
+    a: Result,
+    b: Result,
+    methods: int,
+    alpha: float = ALPHA,
+    tolerance: float = TOLERANCE,
+    figures: Mapping[str, Figure] = COMPARED,
+) -> Comparison:
+    """Test two of a task's methods, allowing for all the pairs that so many `methods` make.
+
+    Bonferroni's correction needs no other pair's test, so every view gives a pair the same verdict.
+    """
+    comparison, pairs = _tested(a, b, figures), max(math.comb(methods, 2), 1)
+    for name, difference in comparison.differences.items():
+        corrected = difference._replace(p=min(pairs * difference.p, 1.0))
+        comparison.differences[name] = _judged(corrected, alpha, tolerance)
+    return comparison
+
+
+def method_difference(
+    a: Result, b: Result, figure: Figure, methods: int, alpha: float, tolerance: float
+) -> Difference:
+    """Like `compare_methods`, for one figure of which less is better."""
+    found = compare_methods(a, b, methods, alpha, tolerance, {figure.label: figure}).differences
+    return found.get(figure.label, Difference(figure.label, math.nan, math.nan, 1.0))
+
+
+def _judged(difference: Difference, alpha: float, tolerance: float) -> Difference:
+    """A cost or an error must move by `tolerance` too: many runs show up even rounding."""
+    name, a, b, p, _ = difference
+    if name == "success":
+        is_large, is_better = True, b > a
+    else:
+        is_large, is_better = math.isinf(a) or abs(b - a) > tolerance * abs(a), b < a
+    if p >= alpha or not is_large:
+        return difference
+    return difference._replace(verdict="better" if is_better else "worse")
+
+
+def _tested(whole_a: Result, whole_b: Result, figures: Mapping[str, Figure]) -> Comparison:
     a, b = whole_a.paired_with(whole_b)
-    (a, b), differences = a.judged_with(b), {}
-    for name, figure in COMPARED.items():
+    a, b = a.judged_with(b)
+    differences = {}
+    for name, figure in figures.items():
         before, after = figure.value(a), figure.value(b)
         is_moot = name == "error" and before == after == a.experiment.settings.goal
-        is_moot |= name == TIME and not is_timed
         if a.runs and not (is_moot or math.isnan(before) or math.isnan(after)):
             higher, lower = (b, a) if after > before else (a, b)
             p = 1.0 if before == after else min(2 * figure.p_above(higher, lower), 1.0)
@@ -96,21 +147,12 @@ def _tested(whole_a: Result, whole_b: Result, is_timed: bool) -> Comparison:
     return Comparison(whole_a, whole_b, a.runs, differences)
 
 
-def contests(results: Iterable[Result]) -> list[list[Result]]:
-    """Group the results that have runs by their task and goal: the methods that can be compared."""
-    groups = defaultdict(list)
-    for result in results:
-        if result.runs:
-            groups[problem_of(result.experiment)].append(result)
-    return list(groups.values())
-
-
 def _settings(experiment: Experiment) -> str:
     return repr(experiment.settings.model_dump(exclude={"runs", "seed"}))
 
 
 def _names(experiment: Experiment) -> tuple[str, ...]:
-    return tuple(label.partition(":")[0] for label in experiment.labels.values())
+    return tuple(form.name for form in experiment.short_forms.values())
 
 
 def method_of(experiment: Experiment) -> tuple[str, ...]:

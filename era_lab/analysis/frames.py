@@ -33,6 +33,7 @@ def summary_frame(studies: Studies) -> Any:
         del summary["expectations"]
         if tuning := summary.get("tuning"):
             tuning["settings"] = len(tuning.pop("standings"))
+            tuning["edges"] = "; ".join(tuning["edges"])
         rows.append(names | {key: value for key, value in summary.items() if key not in names})
     frame = pd.json_normalize(rows, sep="_")
     counts = frame.filter(regex="^stops_").columns

@@ -1,5 +1,6 @@
 """Hidden units that do not pull their weight: the usual marks of a failed run (Shepherd, 2.2.1)."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -27,7 +28,7 @@ class UnitFault(NamedTuple):
 def unit_faults(network: Network, w: Vector) -> list[UnitFault]:
     architecture = network.architecture
     matrices = architecture.matrices(w)
-    stride = -(-network.patterns // MAX_PATTERNS)
+    stride = math.ceil(network.patterns / MAX_PATTERNS)
     inputs, targets = network.inputs[:, ::stride], network.targets[:, ::stride]
     errors = ((network.predict(w, inputs.T).T - targets) ** 2).sum(axis=0)
     blame = errors / (errors.sum() or 1.0)

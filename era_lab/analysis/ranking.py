@@ -7,52 +7,77 @@ from typing import NamedTuple
 
 import numpy as np
 
-from era_lab.analysis.comparison import ALPHA, TOLERANCE
-from era_lab.analysis.figures import FIGURES
+from era_lab.analysis.comparison import ALPHA, COMPARED, TOLERANCE, method_difference
+from era_lab.analysis.contests import (
+    common_cost,
+    handicapped,
+    has_test_error,
+    is_decided_by_error,
+)
+from era_lab.analysis.curves import Cost
+from era_lab.analysis.figures import COSTS, FIGURES, Figure, error_at
 from era_lab.analysis.names import method_name
 from era_lab.analysis.result import Result
 from era_lab.analysis.statistics import Interval
-from era_lab.core.arrays import Matrix
+from era_lab.core.arrays import Matrix, Vector
 from era_lab.scenarios.races import problem_of
+
+# The criteria that go by EFEs and by time, for contests with successes and for those without.
+COST_CRITERIA: dict[Cost, str] = {"efes": "ert", "seconds": "seconds_per_success"}
+ERROR_CRITERIA: dict[Cost, str] = {"efes": "error_by_efes", "seconds": "error_by_seconds"}
+
+
+def criteria(contest: Sequence[Result]) -> dict[str, Figure]:
+    """Return the figures that decide a contest, the main one first. The lowest of each wins."""
+    if not is_decided_by_error(contest):
+        return {name: COMPARED[name] for name in COSTS}
+    found = {"error": FIGURES["error"]}
+    if has_test_error(contest):
+        found["test_error"] = COMPARED["test_error"]
+    if all(result.has_curves for result in contest):
+        for by, name in ERROR_CRITERIA.items():
+            cost = common_cost(contest, by)
+            found[name] = found["error"] if cost == math.inf else error_at(cost, by)
+    return found
 
 
 class Lead(NamedTuple):
     winner: Result
     runner_up: Result
-    p: float  # two-sided, against the rival that is hardest to tell from the winner
+    p: float  # against the rival that is hardest to tell from the winner
     level: list[Result]  # the rivals that these runs cannot tell from it, or that nearly match it
 
 
-def lead(results: Sequence[Result], name: str) -> Lead | None:
-    """Find the lowest of a figure, unless fewer than two results have it or none is finite.
-
-    To lead, a method must beat every rival, so these p-values need no correction for their number.
-    """
-    figure = FIGURES[name]
-    values = {r: figure.value(r) for r in results if r.is_complete and not r.problem}
-    order = sorted(
-        (r for r, value in values.items() if not math.isnan(value)), key=values.__getitem__
-    )
+def lead(
+    contest: Sequence[Result], figure: Figure, alpha: float = ALPHA, tolerance: float = TOLERANCE
+) -> Lead | None:
+    """Find the lowest of a figure, unless fewer than two results have it or none is finite."""
+    values = {r: figure.value(r) for r in contest if r.is_complete and not r.problem}
+    order = sorted((r for r in values if not math.isnan(values[r])), key=values.__getitem__)
     if len(order) < 2 or math.isinf(values[order[0]]):
         return None
     winner, *rivals = order
-    p = {rival: min(2 * figure.p_above(*rival.paired_with(winner)), 1.0) for rival in rivals}
-    near = values[winner] + TOLERANCE * abs(values[winner])
-    level = [rival for rival in rivals if p[rival] >= ALPHA or values[rival] <= near]
-    return Lead(winner, rivals[0], max(p.values()), level)
+    tests = {}
+    for rival in rivals:
+        a, b = sorted((winner, rival), key=contest.index)  # as the table of all pairs has them
+        tests[rival] = method_difference(a, b, figure, len(contest), alpha, tolerance)
+    level = [rival for rival, test in tests.items() if test.verdict == "same"]
+    return Lead(winner, rivals[0], max(test.p for test in tests.values()), level)
 
 
 class Rank(NamedTuple):
     method: str
-    ratios: Matrix  # a row for each task: its cost over the best, then that cost's 95% interval
+    ratios: Matrix  # a row for each task: its figure over the best, then that one's 95% interval
+    places: Vector  # on each task, from 1; equals share their places
+    wins: int
 
     @property
     def solved(self) -> int:
         return int(np.isfinite(self.ratios[:, 0]).sum())
 
     @property
-    def wins(self) -> int:
-        return int((self.ratios[:, 0] == 1).sum())
+    def mean_place(self) -> float:
+        return float(self.places.mean())
 
     @property
     def ratio(self) -> float:
@@ -70,33 +95,76 @@ class Rank(NamedTuple):
 
     def _logarithms(self) -> Matrix:
         with np.errstate(divide="ignore"):
-            return np.log(self.ratios[np.isfinite(self.ratios[:, 0])])
+            return np.asarray(np.log(self.ratios[np.isfinite(self.ratios[:, 0])].clip(min=0)))
 
 
 class League:
-    """Keeps one cost of each result, so that its runs need not stay in memory."""
+    """Keeps one figure of each result, so that its runs need not stay in memory."""
 
     def __init__(self, name: str) -> None:
-        self.name, self._figure = name, FIGURES[name]
-        self._costs: dict[str, dict[Hashable, tuple[float, ...]]] = defaultdict(dict)
+        self.name, self.is_of_costs = name, name in COSTS
+        self._entries: dict[str, dict[Hashable, tuple[float, ...]]] = defaultdict(dict)
 
-    def add(self, result: Result) -> None:
-        experiment, cost = result.experiment, self._figure.value(result)
-        if result.is_complete and experiment.settings.goal is not None and cost > 0:
-            entry = cost, *self._figure.interval(result, 0.95)
-            self._costs[method_name(experiment)].setdefault(problem_of(experiment), entry)
+    def add(self, result: Result, figure: Figure) -> None:
+        experiment, value = result.experiment, figure.value(result)
+        if not result.is_complete or math.isnan(value) or (self.is_of_costs and value == 0):
+            return
+        task = problem_of(experiment)
+        if not self.is_of_costs:  # an error means nothing without its budget
+            task = task, *experiment.settings.budgets.items()
+        entry = value, *figure.interval(result, 0.95)
+        self._entries[method_name(experiment)].setdefault(task, entry)
 
     def ranking(self) -> list[Rank]:
-        """Rank by tasks solved, then by cost, over the largest table of methods with no gap."""
-        tables = []
-        for problems in {frozenset(costs): costs for costs in self._costs.values()}.values():
-            methods = [m for m, costs in self._costs.items() if problems.keys() <= costs.keys()]
-            if len(methods) > 1 and len(problems) > 1:
-                tables.append((methods, list(problems)))
-        if not tables:
+        """Costs rank by tasks solved and then by their ratio, and errors by their mean place."""
+        methods, tasks = self._largest_table()
+        if not methods:
             return []
-        methods, tasks = max(tables, key=lambda table: len(table[0]) * len(table[1]))
-        table = np.array([[self._costs[method][task] for task in tasks] for method in methods])
-        best = table[:, :, :1].min(axis=0)
-        ratios = np.divide(table, best, out=np.full_like(table, math.inf), where=best < math.inf)
-        return sorted(map(Rank, methods, ratios), key=lambda rank: (-rank.solved, rank.ratio))
+        table = np.array([[self._entries[method][task] for task in tasks] for method in methods])
+        values, best = table[:, :, 0], table[:, :, :1].min(axis=0)
+        has_ratio = (best > 0) & (best < math.inf)
+        with np.errstate(over="ignore"):
+            ratios = np.divide(table, best, out=np.full_like(table, math.inf), where=has_ratio)
+        ahead = (values[None] < values[:, None]).sum(axis=1)
+        equals = (values[None] == values[:, None]).sum(axis=1)
+        wins = ((ahead == 0) & np.isfinite(values)).sum(axis=1).tolist()
+        ranks = map(Rank, methods, ratios, ahead + (equals + 1) / 2, wins)
+        if self.is_of_costs:
+            return sorted(ranks, key=lambda rank: (-rank.solved, rank.ratio))
+        return sorted(ranks, key=lambda rank: (rank.mean_place, rank.ratio))
+
+    def _largest_table(self) -> tuple[list[str], list[Hashable]]:
+        """Return the most methods and tasks such that every method met every task."""
+        tables = []
+        for tasks in {frozenset(own): own for own in self._entries.values()}.values():
+            methods = [m for m, own in self._entries.items() if tasks.keys() <= own.keys()]
+            if len(methods) > 1 and len(tasks) > 1:
+                tables.append((methods, list(tasks)))
+        return max(tables, key=lambda table: len(table[0]) * len(table[1]), default=([], []))
+
+
+class Leagues:
+    """A league for each criterion."""
+
+    def __init__(self) -> None:
+        names = (*COSTS, "error", "test_error", *ERROR_CRITERIA.values())
+        self.by_name = {name: League(name) for name in names}
+        self.plain_python: set[str] = set()  # methods that were timed against compiled ones
+
+    def add(self, contest: Sequence[Result]) -> None:
+        figures = criteria(contest)
+        if contest[0].experiment.settings.goal is not None:  # a task that none solved counts too
+            figures |= {name: FIGURES[name] for name in COSTS}
+        for name, figure in figures.items():
+            for result in contest:
+                self.by_name[name].add(result, figure)
+        self.plain_python |= {method_name(result.experiment) for result in handicapped(contest)}
+
+    def rankings(self) -> dict[str, list[Rank]]:
+        """Return the ranking by each criterion that has one."""
+        rankings = {name: league.ranking() for name, league in self.by_name.items()}
+        return {
+            name: ranking
+            for name, ranking in rankings.items()
+            if ranking and (name not in COSTS or ranking[0].solved)
+        }

@@ -122,9 +122,15 @@ class Result:
         if np.array_equal(self.indices, other.indices):
             return self, other
         _, mine, theirs = np.intersect1d(self.indices, other.indices, True, return_indices=True)
-        return self._only(mine), other._only(theirs)
+        return self.only(mine), other.only(theirs)
 
-    def _only(self, rows: Indices) -> "Result":
+    def first(self, runs: int) -> "Result":
+        """Return the result of just the runs with indices below this."""
+        rows = np.flatnonzero(self.indices < runs)
+        return self if len(rows) == self.runs else self.only(rows)
+
+    def only(self, rows: Indices) -> "Result":
+        """Return the result of just these ascending rows."""
         return Result(
             self.experiment,
             self.indices[rows],
@@ -341,6 +347,14 @@ class Result:
         return self.status == "pass"
 
     def __repr__(self) -> str:
+        if self.runs and (self.experiment.settings.goal is None or self.success == 0):
+            figures = f"median error {np.median(self.errors):.3g}"
+            if "test_error" in self.measures:
+                figures += f", median test error {np.median(self.test_errors):.3g}"
+            return f"<Result of {self.experiment}: {figures}; {self._successes()}>"
+        return f"<Result of {self.experiment}: {self._successes()}>"
+
+    def _successes(self) -> str:
         figures = f"{self.success:.1%} of {self.runs} runs succeeded, ERT {self.ert:.1f}"
         meaning = f". {self.success_means}" if self.experiment.settings.goal is None else ""
-        return f"<Result of {self.experiment}: {figures}{meaning}>"
+        return figures + meaning

@@ -10,8 +10,6 @@ from era_lab.core.arrays import Matrix, Vector
 
 Interval = tuple[float, float]
 
-MOST_CURVES = 2000  # more runs would not move a quartile visibly
-
 
 class Spread(NamedTuple):
     """NaN stands for a figure that too few values leave undefined."""
@@ -64,11 +62,18 @@ def mean_interval(values: Vector, confidence: float) -> Interval:
 
 def median_interval(values: Vector, confidence: float) -> Interval:
     """Return the interval between order statistics, or the range if the values are too few."""
-    from scipy import stats
-
-    below = max(int(stats.binom.ppf((1 - confidence) / 2, len(values), 0.5)) - 1, 0)
-    ordered = np.sort(values)
+    if not len(values):
+        return math.nan, math.nan
+    below = max(_heads_quantile((1 - confidence) / 2, len(values)) - 1, 0)
+    ordered = np.partition(values, [below, -1 - below])
     return float(ordered[below]), float(ordered[-1 - below])
+
+
+def _heads_quantile(probability: float, tosses: int) -> int:
+    """Return SciPy's `binom.ppf` for a fair coin. Importing that would slow every small table."""
+    heads = np.arange(1, tosses + 1)
+    log_ways = np.append(0.0, np.log((tosses - heads + 1) / heads).cumsum())
+    return int(np.searchsorted(np.exp(log_ways - tosses * math.log(2)).cumsum(), probability))
 
 
 def expected_running_time(costs: Vector, succeeded: np.ndarray) -> float:
@@ -116,22 +121,6 @@ def success_against_cost(first_hits: np.ndarray, points: int = 200) -> tuple[Vec
     costs = np.unique(thinned(np.sort(np.concatenate([thinned(reached(c)) for c in columns]))))
     counts = np.sum([np.searchsorted(reached(c), costs, "right") for c in columns], axis=0)
     return costs, counts / max(first_hits.size, 1)
-
-
-def error_quartiles(
-    first_hits: Matrix, ladder: Vector, spent: Vector, errors: tuple[Vector, Vector], costs: Vector
-) -> Matrix:
-    """Return the three quartiles, over runs, of the best error known at each of the costs.
-
-    `errors` holds each run's first and last. The first stands until the run reaches a rung of the
-    ladder, and the last once it has ended.
-    """
-    rows = slice(None, None, math.ceil(len(spent) / MOST_CURVES))
-    reached = (first_hits[rows, :, None] <= costs).sum(axis=1)
-    known = np.append(math.inf, ladder)[reached]
-    first, last = (values[rows, None] for values in errors)
-    at_an_end = np.where(spent[rows, None] <= costs, last, first)
-    return np.quantile(np.fmin(known, at_an_end), [0.25, 0.5, 0.75], axis=0, method="inverted_cdf")
 
 
 def ert_by_target(first_hits: Matrix, costs: Vector) -> Vector:

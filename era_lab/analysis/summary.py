@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from era_lab.analysis.agreement import agreement
+from era_lab.analysis.contests import clock_of
 from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.result import Result
-from era_lab.analysis.statistics import Spread
+from era_lab.analysis.statistics import Spread, median_interval
 from era_lab.analysis.verdicts import Status, worst
+from era_lab.core.arrays import Vector
 from era_lab.scenarios.races import tuning_of
 from era_lab.scenarios.scenario import Scenario
 
@@ -66,8 +68,8 @@ def summarise(result: Result, *, is_timed: bool = False) -> dict[str, Any]:
             "non_descent": Spread.of(result.column("forced_resets")[won]).mean,
             "rejections": Spread.of(result.column("rejections")[won]).mean,
         },
-        "error": Spread.of(result.errors)._asdict(),
-        **{name: Spread.of(values)._asdict() for name, values in result.measures.items()},
+        "error": _with_interval(result.errors),
+        **{name: _with_interval(values) for name, values in result.measures.items()},
         "minima": result.minima,
         "stops": result.stop_counts,
         "expectations": [v._asdict() | {"passed": v.passed} for v in result.verdicts],
@@ -84,9 +86,16 @@ def summarise(result: Result, *, is_timed: bool = False) -> dict[str, Any]:
     return without_non_finite(summary)  # type: ignore[no-any-return]
 
 
+def _with_interval(values: Vector) -> dict[str, float]:
+    low, high = median_interval(values, 0.95)
+    return Spread.of(values)._asdict() | {"median_low": low, "median_high": high}
+
+
 def _times(result: Result) -> dict[str, Any]:
     figure = FIGURES["seconds_per_success"]
     return {
+        "clock": clock_of([result]),
+        "plain_python": result.experiment.is_plain_python,
         "seconds": Spread.of(result.seconds)._asdict(),
         "seconds_per_success": figure.value(result),
         "seconds_per_success_interval": figure.interval(result, 0.95),

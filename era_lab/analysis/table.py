@@ -1,22 +1,36 @@
 """A scenario's results as a table of text, for any view to draw."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from era_lab.analysis.agreement import agreement, median_agrees, success_agrees
-from era_lab.analysis.figures import COSTS, FIGURES
-from era_lab.analysis.names import task_name
+from era_lab.analysis.contests import (
+    clock_of,
+    contests,
+    handicapped,
+    is_decided_by_error,
+    success_tells,
+)
+from era_lab.analysis.figures import FIGURES, Figure
+from era_lab.analysis.names import short_names, task_name
+from era_lab.analysis.numbers import Show, duration, number, percent, span, three_digits
+from era_lab.analysis.racing import RACED
 from era_lab.analysis.result import OTHER, Result
-from era_lab.analysis.statistics import Interval, Spread
+from era_lab.analysis.statistics import Spread
 from era_lab.core.components import PLURALS
-from era_lab.scenarios.races import Tuning, tuning_of
+from era_lab.core.limits import BUDGETS
+from era_lab.scenarios.experiment import Experiment
+from era_lab.scenarios.races import Tuning, problem_of, tuning_of
 
 OUTSIDE = "*"  # marks a figure that is outside its band
+PLAIN_PYTHON = "\N{DAGGER}"  # marks the time of such a method among compiled ones
+PLAIN_PYTHON_NOTE = f"{PLAIN_PYTHON} marks plain Python, which is slower than compiled code."
 CHECK = "check"  # the heading of the verdicts
+RUNS_FOR_AN_INTERVAL = 6  # with fewer, even their range holds the median under 95% of the time
 NOTABLE_SHARE = 0.05  # of runs that failed at no known minimum
 WORDS = {"pass": "pass", "inconclusive": "inconclusive", "fail": "FAIL"}
-Show = Callable[[float | None], str]
 
 
 class TableColumn(NamedTuple):
@@ -30,46 +44,15 @@ class TableColumn(NamedTuple):
 class ResultTable(NamedTuple):
     common: dict[str, str]  # the components and settings that every row shares
     columns: list[TableColumn]
+    leads_with_error: bool = False
 
     @property
     def caption(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.common.items())
 
 
-def number(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}"
-
-
-def percent(share: float | None) -> str:
-    """Only none and all show as 0.0 and 100.0."""
-    if share is None or math.isnan(share):
-        return "-"
-    return f"{100 * share if share in (0, 1) else min(max(100 * share, 0.1), 99.9):.1f}"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None or not math.isfinite(seconds):
-        return number(seconds)
-    rounded = float(f"{seconds:.3g}")
-    size, unit = (1, "s") if rounded >= 1 else (1e-3, "ms") if rounded >= 1e-3 else (1e-6, "us")
-    return f"{rounded / size:,g} {unit}"
-
-
-SHOW_COST: dict[str, Show] = {"ert": number, "seconds_per_success": duration}
-
-
 def _small_number(value: float | None) -> str:
     return f"{value:.2f}" if value is not None and abs(value) < 100 else number(value)
-
-
-def _error(value: float | None) -> str:
-    return "-" if value is None or math.isnan(value) else f"{value:.3g}"
-
-
-def span(show: Show, interval: Interval) -> str:
-    return f"[{', '.join(map(show, interval))}]" if all(map(math.isfinite, interval)) else ""
 
 
 def verdict(result: Result) -> str:
@@ -100,29 +83,37 @@ def describe_agreement(results: Sequence[Result]) -> str:
 
 
 def describe_tuning(tuning: Tuning) -> str:
-    return (
-        f"{tuning.winner} is the best of {len(tuning.standings):,} by {FIGURES[tuning.by].label}. "
+    figure = RACED[tuning.by].label
+    said = [f"{tuning.winner} is the best of {len(tuning.standings):,} by {figure}."]
+    if tuning.edges:
+        said.append(f"It lies on the edge of the grid, so widen that: {'; '.join(tuning.edges)}.")
+    if tuning.by == "test_error":
+        said.append("The test patterns chose it, which flatters its test error.")
+    said.append(
         f"Tuning took {tuning.runs:,} runs from other starts, {tuning.efes:,.0f} EFEs "
-        f"and {duration(tuning.seconds)} of CPU time."
+        f"and {duration(tuning.seconds)}."
     )
+    return " ".join(said)
 
 
 def remarks(table: ResultTable, results: Sequence[Result]) -> Iterator[str]:
-    """Explain a table: how its winners were chosen, and how well it agrees with a paper."""
+    """Explain a table: what decides it, how its winners were chosen, and how it was timed."""
+    yield from _remarks_on_success(table, results)
     for result in results:
-        if (experiment := result.experiment).settings.goal is None and result.runs:
-            yield f"{experiment}: " * (len(results) > 1) + result.success_means
-        if tuning := tuning_of(experiment):
-            yield f"Tuned on {task_name(experiment)}: {describe_tuning(tuning)}"
+        if tuning := tuning_of(result.experiment):
+            yield f"Tuned on {task_name(result.experiment)}: {describe_tuning(tuning)}"
     if any(math.isnan(result.seconds.sum()) for result in results):
         yield "Runs that era-lab 0.1 stored have no CPU time."
-    if any(column.published for column in table.columns):
-        is_marked = any(
-            x.startswith(OUTSIDE) for c in table.columns if c.published for x in c.cells
-        )
-        yield (
-            "Published figures are in brackets." + f" {OUTSIDE} is outside its band." * is_marked
-        )
+    if any(result.runs and not result.has_curves for result in results):
+        yield "Runs that era-lab stored before 0.3 have no curves."
+    if any(cell.endswith(PLAIN_PYTHON) for column in table.columns for cell in column.cells):
+        yield PLAIN_PYTHON_NOTE
+    if "wall" in clock_of(results):
+        yield "Wall time is given where max_seconds is set, or the task may use threads of its own."
+    if published := [column for column in table.columns if column.published]:
+        is_marked = any(cell.startswith(OUTSIDE) for column in published for cell in column.cells)
+        note = "Published figures are in brackets."
+        yield f"{note} {OUTSIDE} is outside its band." if is_marked else note
     for result in results:
         if (paper := result.experiment.published) and paper.note:
             yield f"{result.experiment}: {paper.note}"
@@ -130,47 +121,160 @@ def remarks(table: ResultTable, results: Sequence[Result]) -> Iterator[str]:
         yield f"{agreement}."
 
 
+def _remarks_on_success(table: ResultTable, results: Sequence[Result]) -> Iterator[str]:
+    ran = [result for result in results if result.runs]
+    if table.leads_with_error:
+        has_goal = any(result.experiment.settings.goal is not None for result in ran)
+        opening = "No run reached its goal. " if has_goal else ""
+        fewest = min(result.runs for result in ran)
+        beside = "95% intervals" if fewest >= RUNS_FOR_AN_INTERVAL else "ranges, as runs are few"
+        yield f"{opening}Figures are medians at the runs' ends. Brackets hold {beside}."
+    if any(column.heading == "success %" for column in table.columns):
+        names = short_names([result.experiment for result in ran], with_tasks=True)
+        for name, result in zip(names, ran, strict=True):
+            if result.experiment.settings.goal is None:
+                yield f"{name}: {result.success_means}" if len(ran) > 1 else result.success_means
+
+
+def by_question(results: Sequence[Result]) -> list[Sequence[Result]]:
+    """Part the results into tables: the tasks that successes decide, and those that errors do.
+
+    Errors can be compared only within a task, so one with several methods has its own table.
+    """
+    if any(result.experiment.published for result in results):
+        return [results]
+    tables: dict[Hashable, Hashable] = {}
+    for contest in filter(is_decided_by_error, contests(results)):
+        problem = problem_of(contest[0].experiment)
+        tables[problem] = problem if len(contest) > 1 else "errors"
+    parts = defaultdict(list)
+    for result in results:
+        parts[tables.get(problem_of(result.experiment), "successes")].append(result)
+    return list(parts.values()) or [results]
+
+
 def tabulate(results: Sequence[Result], *, is_narrow: bool = True) -> ResultTable:
     """In a narrow table, a paper's own figures take the place of the usual ones."""
-    papers = [result.experiment.published for result in results]
+    columns, groups = _Columns(results), contests(results)
+    by_error = [is_decided_by_error(group) for group in groups]
+    has_paper = any(result.experiment.published for result in results)
+    leads_with_error = bool(groups) and all(by_error) and not has_paper
+    if leads_with_error:
+        figures = [columns.error(), *columns.test_errors(), *columns.spent()]
+        if any(map(success_tells, groups)):
+            figures.append(columns.success())
+    else:
+        figures = _success_columns(columns, is_narrow)
+    figures.append(TableColumn(CHECK, [verdict(result) for result in results], is_number=False))
+    filled = [column for column in figures if column.published or set(column.cells) - {"", "-"}]
+    common, names = _identify(results, BUDGETS if leads_with_error else ())
+    return ResultTable(common, names + filled, leads_with_error)
+
+
+class _Columns:
+    """Makes the columns of figures for some results."""
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        self.results = results
+        self._papers = [result.experiment.published for result in results]
+        self._plain = {result for group in contests(results) for result in handicapped(group)}
 
     def column(
+        self,
         heading: str,
         show: Show,
         measure: Callable[[Result], float | None],
         published: Sequence[float | None] = (),
         agrees: Callable[[Result], bool | None] = lambda _: None,
     ) -> TableColumn:
-        cells = [OUTSIDE * (agrees(r) is False) + show(measure(r)) for r in results]
+        cells = []
+        for result in self.results:
+            mark = OUTSIDE if agrees(result) is False else ""
+            cells.append(mark + show(measure(result)))
         beside = ["" if value is None else show(value) for value in published]
         return TableColumn(heading, cells, published=beside if any(beside) else ())
 
-    def printed(figure: str) -> list[float | None]:
-        return [getattr(paper, figure, None) for paper in papers]
+    def with_intervals(self, heading: str, show: Show, figure: Figure) -> TableColumn:
+        intervals = [span(show, figure.interval(result, 0.95)) for result in self.results]
+        return self.column(heading, show, figure.value)._replace(intervals=intervals)
+
+    def printed(self, figure: str) -> list[float | None]:
+        return [getattr(paper, figure, None) for paper in self._papers]
 
     def if_printed(
-        heading: str, show: Show, measure: Callable[[Result], float], figure: str
+        self, heading: str, show: Show, measure: Callable[[Result], float], figure: str
     ) -> list[TableColumn]:
-        values = printed(figure)
-        return [column(heading, show, measure, values)] if set(values) != {None} else []
+        values = self.printed(figure)
+        return [self.column(heading, show, measure, values)] if set(values) != {None} else []
 
-    def at_minimum(level: str) -> TableColumn:
-        shares = [paper.minima.get(level) if paper and paper.minima else None for paper in papers]
-        return column(f"% at {level}", percent, lambda r: r.minima.get(level), shares)
+    def success(self) -> TableColumn:
+        printed = self.printed("success")
+        column = self.column("success %", percent, lambda r: r.success, printed, success_agrees)
+        return column._replace(intervals=[span(percent, r.success_interval) for r in self.results])
 
-    def test_errors(heading: str, show: Show, of_shares: bool) -> TableColumn:
-        belongs = {r: r.experiment.task.test_error_is_share == of_shares for r in results}
-        pairs = zip(results, printed("test_error"), strict=True)
-        beside = [value if belongs[result] else None for result, value in pairs]
-        measure = FIGURES["test_error"].value
-        return column(heading, show, lambda r: measure(r) if belongs[r] else None, beside)
+    def at_minimum(self, level: str) -> TableColumn:
+        shares = [
+            paper.minima.get(level) if paper and paper.minima else None for paper in self._papers
+        ]
+        return self.column(f"% at {level}", percent, lambda r: r.minima.get(level), shares)
 
-    success = column("success %", percent, lambda r: r.success, printed("success"), success_agrees)
-    success = success._replace(intervals=[span(percent, r.success_interval) for r in results])
-    levels = dict.fromkeys(level for r in results for level in r.minima if level != OTHER)
-    median = column(
-        "median EFEs", number, lambda r: r.cost.median, printed("median_efes"), median_agrees
+    def error(self) -> TableColumn:
+        return self.with_intervals("median error", three_digits, FIGURES["error"])
+
+    def test_errors(self) -> Iterator[TableColumn]:
+        """Shares and other errors each have a column. Papers print means, so theirs are means."""
+        printed = self.printed("test_error")
+        is_printed = set(printed) != {None}
+        for name, show, of_shares in (("err%", percent, True), ("error", three_digits, False)):
+            belongs = [r.experiment.task.test_error_is_share == of_shares for r in self.results]
+            if is_printed:
+                column = self.column(
+                    f"mean test {name}", show, FIGURES["test_error"].value, printed
+                )
+            else:
+                figure = FIGURES["median_test_error"]
+                column = self.with_intervals(f"median test {name}", show, figure)
+            yield _only_rows(column, belongs)
+
+    def costs(self) -> list[TableColumn]:
+        heading = f"{clock_of(self.results)} /success"
+        return [
+            self.with_intervals("ERT", number, FIGURES["ert"]),
+            self._marked(self.with_intervals(heading, duration, FIGURES["seconds_per_success"])),
+        ]
+
+    def spent(self) -> list[TableColumn]:
+        heading = f"{clock_of(self.results)} /run"
+        return [
+            self.column("EFEs /run", number, lambda r: Spread.of(r.efes).median),
+            self._marked(self.column(heading, duration, lambda r: Spread.of(r.seconds).median)),
+        ]
+
+    def _marked(self, times: TableColumn) -> TableColumn:
+        cells = [
+            cell + PLAIN_PYTHON if result in self._plain and cell != "inf" else cell
+            for result, cell in zip(self.results, times.cells, strict=True)
+        ]
+        return times._replace(cells=cells)
+
+
+def _only_rows(column: TableColumn, wanted: Sequence[bool]) -> TableColumn:
+    def kept(texts: Sequence[str], blank: str) -> list[str]:
+        return [text if keep else blank for text, keep in zip(texts, wanted, strict=False)]
+
+    published = kept(column.published, "")
+    return column._replace(
+        cells=kept(column.cells, "-"),
+        published=published if any(published) else (),
+        intervals=kept(column.intervals, ""),
     )
+
+
+def _success_columns(columns: _Columns, is_narrow: bool) -> list[TableColumn]:
+    results, if_printed = columns.results, columns.if_printed
+    levels = dict.fromkeys(level for r in results for level in r.minima if level != OTHER)
+    printed = columns.printed("median_efes")
+    median = columns.column("median EFEs", number, lambda r: r.cost.median, printed, median_agrees)
     spread = [
         *if_printed("mean EFEs", number, lambda r: r.cost.mean, "mean_efes"),
         *if_printed("s.d. EFEs", number, lambda r: r.cost.sd, "sd_efes"),
@@ -181,30 +285,16 @@ def tabulate(results: Sequence[Result], *, is_narrow: bool = True) -> ResultTabl
         *if_printed("resets /run", _small_number, _unplanned_resets, "resets"),
         *if_printed("EFEs /epoch", _small_number, _efes_per_epoch, "efes_per_epoch"),
     ]
-    figures = [success, *map(at_minimum, levels)]
+    figures = [columns.success(), *map(columns.at_minimum, levels)]
     if levels and not spread and any(r.minima[OTHER] >= NOTABLE_SHARE for r in results):
-        figures.append(column("% other", percent, lambda r: r.minima[OTHER]))
+        figures.append(columns.column("% other", percent, lambda r: r.minima[OTHER]))
     figures += [*spread, median, *details]
     if not (is_narrow and (spread or details)):
-        figures += _costs(results)
+        figures += columns.costs()
         # Success says nothing of the error where there is none, or no goal.
         if any(r.success == 0 or r.experiment.settings.goal is None for r in results):
-            figures.append(column("median error", _error, FIGURES["error"].value))
-    figures += [test_errors("test err%", percent, True), test_errors("test error", _error, False)]
-    figures.append(TableColumn(CHECK, [verdict(result) for result in results], is_number=False))
-    common, columns = _identify(results)
-    return ResultTable(
-        common, columns + [c for c in figures if c.published or set(c.cells) - {"", "-"}]
-    )
-
-
-def _costs(results: Sequence[Result]) -> Iterator[TableColumn]:
-    for name in COSTS:
-        figure, show = FIGURES[name], SHOW_COST[name]
-        intervals = [span(show, figure.interval(result, 0.95)) for result in results]
-        yield TableColumn(
-            figure.label, [show(figure.value(r)) for r in results], intervals=intervals
-        )
+            figures.append(columns.error())
+    return [*figures, *columns.test_errors()]
 
 
 def _mean_of_successes(result: Result, count: str) -> float:
@@ -224,21 +314,30 @@ def _efes_per_epoch(result: Result) -> float:
     return Spread.of((result.efes / result.epochs.clip(min=1))[result.succeeded]).mean
 
 
-def _identify(results: Sequence[Result]) -> tuple[dict[str, str], list[TableColumn]]:
+def _title(experiment: Experiment) -> str:
+    return experiment.title or ("tuned" if tuning_of(experiment) else "")
+
+
+def _identify(
+    results: Sequence[Result], also_listed: Sequence[str]
+) -> tuple[dict[str, str], list[TableColumn]]:
     """Give a column to each component or setting that tells rows apart, and list the rest once."""
+    experiments = [result.experiment for result in results]
     rows = [
-        r.experiment.labels | {key: f"{value}" for key, value in r.experiment.settings}
-        for r in results
+        e.labels | {key: "" if value is None else str(value) for key, value in e.settings}
+        for e in experiments
     ]
     common, columns = {}, []
-    titles = [r.experiment.title or "tuned" * bool(tuning_of(r.experiment)) for r in results]
-    if any(titles):
+    if any(titles := list(map(_title, experiments))):
         columns.append(TableColumn("experiment", titles, is_number=False))
+    do_titles_suffice = len({e.title for e in experiments if e.title}) == len(experiments)
     for key in rows[0] if rows else ():
-        cells = ["" if row[key] == "None" else row[key] for row in rows]
-        if len(set(cells)) == 1:
-            if cells[0] and key in (*PLURALS, "runs", "seed", "goal"):
-                common[key] = cells[0]
-        elif len({result.experiment.title for result in results} - {""}) < len(results):
-            columns.append(TableColumn(key, [cell or "none" for cell in cells], key not in PLURALS))
+        cells = [row[key] for row in rows]
+        if len(set(cells)) > 1:
+            if not do_titles_suffice:
+                columns.append(TableColumn(key, [c or "none" for c in cells], key not in PLURALS))
+        elif cells[0] and key in also_listed:
+            common[key] = cells[0].removesuffix(".0")
+        elif cells[0] and key in (*PLURALS, "runs", "seed", "goal"):
+            common[key] = cells[0]
     return common, columns

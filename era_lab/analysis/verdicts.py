@@ -4,19 +4,15 @@ An expectation passes if the runs support it, and fails if they firmly contradic
 between is inconclusive, so that sampling noise neither fails a true claim nor passes a false one.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from era_lab.analysis.figures import FIGURES, Ert, Figure
+from era_lab.analysis.sample import Sample
 from era_lab.scenarios.expectations import Bounds, Expectations
 from era_lab.scenarios.experiment import MAX_RUNS
-
-if TYPE_CHECKING:
-    from era_lab.analysis.result import Result
 
 Status = Literal["pass", "inconclusive", "fail"]
 Finding = tuple[Status, int | None]  # with the runs that would settle it
@@ -52,11 +48,11 @@ def worst(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=order.index, default="pass")
 
 
-def judge(expect: Expectations, result: Result) -> list[Verdict]:
+def judge(expect: Expectations, result: Sample) -> list[Verdict]:
     return [v for name, bounds in expect.given.items() for v in _verdicts(name, bounds, result)]
 
 
-def _verdicts(name: str, bounds: Bounds, result: Result) -> Iterator[Verdict]:
+def _verdicts(name: str, bounds: Bounds, result: Sample) -> Iterator[Verdict]:
     figure = FIGURES[name]
     value = figure.value(result)
     if str(bounds):
@@ -80,7 +76,7 @@ def _verdicts(name: str, bounds: Bounds, result: Result) -> Iterator[Verdict]:
         yield Verdict(name, expected, figure.value(own), *finding)
 
 
-def _within_limits(figure: Figure, result: Result, bounds: Bounds) -> Finding:
+def _within_limits(figure: Figure, result: Sample, bounds: Bounds) -> Finding:
     if math.isnan(value := figure.value(result)):
         return "fail", None
     if (limit := bounds.broken_by(value)) is None:
@@ -97,7 +93,7 @@ def _within_limits(figure: Figure, result: Result, bounds: Bounds) -> Finding:
     return "inconclusive", _runs_to_reach(TO_REFUTE, deviations, result.runs)
 
 
-def _exceeds(figure: Figure, higher: Result, lower: Result, margin: float) -> Finding:
+def _exceeds(figure: Figure, higher: Sample, lower: Sample, margin: float) -> Finding:
     if math.isnan(gap := figure.value(higher) - figure.value(lower)):
         return "fail", None
     higher, lower = higher.paired_with(lower)
@@ -106,7 +102,7 @@ def _exceeds(figure: Figure, higher: Result, lower: Result, margin: float) -> Fi
     return _settled("fail", figure.p_above(lower, higher, -margin), TO_REFUTE, higher.runs)
 
 
-def _no_worse(figure: Figure, result: Result, rival: Result, within: float) -> Finding:
+def _no_worse(figure: Figure, result: Sample, rival: Sample, within: float) -> Finding:
     """This is a limit, which the rival's figure sets."""
     own, theirs = figure.value(result), figure.value(rival)
     if not math.isfinite(theirs) or math.isnan(own):  # one of them had no success

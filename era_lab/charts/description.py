@@ -25,11 +25,17 @@ class Ink(NamedTuple):
     width: float = 1.4  # of a line, in points
     opacity: float = 1.0
     symbol: str = ""  # stands for each dot, or once on a line, so that colour is not needed
+    style: int | None = None  # on paper, the number of a line's own dashes and markers
 
     @classmethod
     def numbered(cls, number: int) -> "Ink":
         dashes, colour = divmod(number % MOST_LINES, len(COLOURS))
         return cls(COLOURS[colour], is_dashed=bool(dashes))
+
+    @classmethod
+    def of_method(cls, number: int) -> "Ink":
+        """Return a line that can be told from the others in black and white too."""
+        return cls(COLOURS[number % len(COLOURS)], style=number)
 
 
 class Mark(NamedTuple):

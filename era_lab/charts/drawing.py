@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from era_lab.charts.description import BLACK, Mark
+from era_lab.charts.description import BLACK, Ink, Mark
 from era_lab.charts.layout import FONT, PrintSheet, Text
 
 FileFormat = Literal["svg", "pdf", "png"]
@@ -18,6 +18,8 @@ Stroke = list[tuple[float, float]]
 
 DOT = 4.0  # diameter
 DASHES = (4.0, 2.5)
+# Their count shares no factor with that of the markers, so 35 lines all differ without colour.
+DASH_STYLES = ((), (5.0, 2.0), (1.2, 1.6), (6.0, 1.8, 1.2, 1.8), (2.8, 2.8))
 PROLOGUE = '<?xml version="1.0" encoding="utf-8"?>\n<!DOCTYPE svg>\n'
 
 
@@ -53,6 +55,12 @@ def svg(sheet: PrintSheet) -> str:
     )
 
 
+def _dashes(ink: Ink) -> tuple[float, ...]:
+    if ink.style is not None:
+        return DASH_STYLES[ink.style % len(DASH_STYLES)]
+    return DASHES if ink.is_dashed else ()
+
+
 def _path(mark: Mark) -> str:
     ink, strokes = mark.ink, list(_strokes(mark))
     if ink.kind == "dots":
@@ -64,8 +72,8 @@ def _path(mark: Mark) -> str:
         "line": f'fill="none" stroke="{ink.colour}" stroke-width="{ink.width}"',
         "area": f'fill="{ink.colour}"',
     }[ink.kind]
-    if ink.is_dashed:
-        look += f' stroke-dasharray="{DASHES[0]} {DASHES[1]}"'
+    if dashes := _dashes(ink):
+        look += f' stroke-dasharray="{" ".join(map(str, dashes))}"'
     if ink.opacity < 1:
         look += f' opacity="{ink.opacity:.3g}"'
     return f'<path d="{course}" {look}/>'
@@ -85,14 +93,15 @@ def _rendered(sheet: PrintSheet, format: FileFormat) -> bytes:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, sheet.width), ylim=(sheet.height, 0))
     axes.set_axis_off()
     for mark in sheet.marks:
-        colour, kind, is_dashed, width, opacity, _ = mark.ink
+        ink = mark.ink
+        colour, kind, width, opacity = ink.colour, ink.kind, ink.width, ink.opacity
         for x, y in map(np.transpose, _strokes(mark)):
             if kind == "area":
                 axes.fill(x, y, color=colour, alpha=opacity, linewidth=0, zorder=2)
             elif kind == "dots":
                 axes.plot(x, y, "o", color=colour, alpha=opacity, markersize=DOT, mew=0)
             else:
-                dashes = [length / width for length in DASHES] if is_dashed else []
+                dashes = [length / width for length in _dashes(ink)]
                 axes.plot(x, y, color=colour, alpha=opacity, linewidth=width, dashes=dashes)
     sides = {"start": "left", "middle": "center", "end": "right"}
     plain = {"size": FONT, "color": BLACK, "parse_math": False, "usetex": False}

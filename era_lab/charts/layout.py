@@ -18,6 +18,19 @@ LETTER = 0.58 * FONT  # a generous mean width, since the reader's font is not kn
 LEAST_PANEL, SMALL_PANEL = 150.0, 115.0
 GRID, FRAME = Ink("#e6e8eb", width=0.6), Ink(BLACK, width=0.6)
 SHADES = 12  # of a panel's shading
+SWATCH = 26.0  # its length, in a legend
+MARKER_RADIUS = 3.0
+MARKERS_ON_A_LINE = 4
+# Each marker's corners, as (degrees from the top, share of the radius).
+MARKERS = (
+    [(angle, 0.8) for angle in range(0, 360, 30)],  # a disc
+    [(angle, 1.0) for angle in range(45, 360, 90)],  # a square
+    [(angle, 1.15) for angle in range(0, 360, 120)],  # a triangle
+    [(angle, 1.1) for angle in range(0, 360, 90)],  # a diamond
+    [(angle, 1.15) for angle in range(60, 360, 120)],  # a triangle on its tip
+    [(angle, 0.5 if angle % 72 else 1.3) for angle in range(0, 360, 36)],  # a star
+    [(angle, 1.3 if angle % 90 else 0.4) for angle in range(0, 360, 45)],  # a cross
+)
 PREFIXES = ("", "k", "M", "G")
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -141,9 +154,28 @@ def _add_mark(sheet: PrintSheet, x: Vector, y: Vector, ink: Ink) -> None:
         sheet.texts += [Text(across, down + 3, ink.symbol) for across, down in places]
         return
     sheet.marks.append(Mark(x, y, ink))
+    if ink.style is not None and places:
+        sheet.marks.append(_markers(*_marker_places(x[is_shown], y[is_shown], ink.style), ink))
     if ink.symbol and places:
         across, down = places[-1]
         sheet.texts.append(Text(across + 2, down + 3, ink.symbol, "start"))
+
+
+def _marker_places(x: Vector, y: Vector, style: int) -> tuple[Vector, Vector]:
+    """Mark a line's end, and a few places along it that differ from line to line."""
+    along = np.append(0, np.hypot(np.diff(x), np.diff(y)).cumsum())
+    stagger = (style % len(MARKERS) + 1) / (len(MARKERS) + 1)
+    shares = np.append(np.arange(MARKERS_ON_A_LINE - 1) + stagger, MARKERS_ON_A_LINE - 1)
+    at = along[-1] * shares / (MARKERS_ON_A_LINE - 1)
+    return np.interp(at, along, x), np.interp(at, along, y)
+
+
+def _markers(x: ArrayLike, y: ArrayLike, ink: Ink) -> Mark:
+    degrees, shares = np.transpose(MARKERS[(ink.style or 0) % len(MARKERS)])
+    radii, angles = MARKER_RADIUS * shares, np.radians(degrees)
+    across = (np.add(x, offset) for offset in radii * np.sin(angles))
+    down = (np.subtract(y, offset) for offset in radii * np.cos(angles))
+    return Mark(pieces(*across), pieces(*down), Ink(ink.colour, "area"))
 
 
 def _shaded(shading: Matrix, across: tuple[float, float], up: tuple[float, float]) -> list[Mark]:
@@ -162,7 +194,7 @@ def _shaded(shading: Matrix, across: tuple[float, float], up: tuple[float, float
 
 
 def _add_legend(sheet: PrintSheet, legend: Mapping[str, Ink]) -> None:
-    indent = 26
+    indent = SWATCH + 8
     entries = [(_lines(name, sheet.width - indent - 6), ink) for name, ink in legend.items()]
     longest = max((len(line) for lines, _ in entries for line in lines), default=0)
     each = indent + longest * LETTER + 6
@@ -172,7 +204,7 @@ def _add_legend(sheet: PrintSheet, legend: Mapping[str, Ink]) -> None:
         row, y = entries[first : first + columns], sheet.height + LINE / 2
         for column, (lines, ink) in enumerate(row):
             x = margin + column * each
-            sheet.marks.append(swatch(ink, x + 4, y))
+            sheet.marks += swatch(ink, x + 4, y)
             sheet.texts += [
                 Text(x + indent, y + 3 + k * LINE, line, "start") for k, line in enumerate(lines)
             ]
@@ -180,8 +212,12 @@ def _add_legend(sheet: PrintSheet, legend: Mapping[str, Ink]) -> None:
     sheet.height += 3
 
 
-def swatch(ink: Ink, x: float, y: float) -> Mark:
-    """A sample of an ink, 18 points long, to the right of (x, y)."""
+def swatch(ink: Ink, x: float, y: float) -> list[Mark]:
+    """A sample of an ink, to the right of (x, y)."""
+    middle, end = x + SWATCH / 2, x + SWATCH
     if ink.kind == "area":
-        return Mark([x, x + 18, x + 18, x], [y - 3, y - 3, y + 3, y + 3], ink)
-    return Mark([x + 9], [y], ink) if ink.kind == "dots" else Mark([x, x + 18], [y, y], ink)
+        return [Mark([x, end, end, x], [y - 3, y - 3, y + 3, y + 3], ink)]
+    if ink.kind == "dots":
+        return [Mark([middle], [y], ink)]
+    line = Mark([x, end], [y, y], ink)
+    return [line] if ink.style is None else [line, _markers([middle], [y], ink)]

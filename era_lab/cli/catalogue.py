@@ -1,5 +1,6 @@
 """`era-lab list` and `era-lab show`."""
 
+from itertools import groupby
 from typing import Any
 
 from rich import box
@@ -46,7 +47,12 @@ def list_components(kind: str | None = None, /, *, json: bool = False) -> None:
     for problem in registry().problems:
         warn(problem)
     groups = {
-        plural: [*map(describe, registry().components(k))] for k, plural in ALL_PLURALS.items()
+        plural: [
+            describe(component) | {"group": heading}
+            for heading, components in registry().grouped(one).items()
+            for component in components
+        ]
+        for one, plural in ALL_PLURALS.items()
     }
     groups["scenarios"] = [{"name": name} for name in bundled_scenarios() if "/" not in name]
     if kind is not None:
@@ -64,8 +70,12 @@ def list_components(kind: str | None = None, /, *, json: bool = False) -> None:
     for plural, entries in groups.items():
         table = Table(plural, "", box=None, pad_edge=False)
         table.columns[0].min_width, table.columns[0].no_wrap = 16, True
-        for entry in entries:
-            table.add_row(f"  {entry['name']}", entry.get("summary", ""))
+        has_groups = len({entry.get("group") for entry in entries}) > 1
+        for heading, members in groupby(entries, lambda entry: entry.get("group")):
+            if has_groups:
+                table.add_row(f" {heading}", style="dim italic")
+            for entry in members:
+                table.add_row(f"  {entry['name']}", entry.get("summary", ""))
         console().print(table, "")
 
 

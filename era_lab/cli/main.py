@@ -8,6 +8,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -31,7 +33,7 @@ COMMANDS = {
     ),
     "export": ("models.export:export", "Write a fitted model as code, an equation or ONNX."),
     "results": ("results:results", "Export a result store as a table, CSV or JSON."),
-    "compare": ("compare:compare", "Say what changed between two result stores."),
+    "compare": ("compare:compare", "Rank a store's methods, or compare two stores."),
     "report": ("report:report", "Write a result store or a model as one HTML page."),
     "schema": ("schema:schema", "Print the JSON Schema of scenario files."),
     "plugins": ("plugins:app", "List, create, check, install and remove plugins."),
@@ -52,7 +54,19 @@ for order, (name, (place, summary)) in enumerate(COMMANDS.items()):
 
 
 @app.default
-def interface() -> None:
+def interface(
+    *, plugin: Annotated[list[Path] | None, Parameter(consume_multiple=False)] = None
+) -> None:
+    """Open the terminal interface.
+
+    Args:
+        plugin: Load the components of this Python file into the interface. May be repeated.
+    """
+    if plugin:
+        from era_lab.host.registry import load_file
+
+        for file in plugin:
+            load_file(file)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from era_lab.tui.app import launch
 

@@ -8,6 +8,7 @@ from era_lab.cli.output import console, warn
 from era_lab.execution.job import Job, State
 
 REFRESH_SECONDS = 0.1
+FEW_RUNS = 100  # more are too brief for the figures of one to be read
 COMPILING = "compiling (first use only)"
 
 
@@ -16,14 +17,15 @@ def follow(jobs: Sequence[Job], workers: int, stage: str = "") -> None:
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        TextColumn("{task.completed:,.0f} of {task.total:,.0f} runs"),
+        TextColumn("{task.fields[ended]:,} of {task.total:,.0f} runs{task.fields[latest]}"),
         TimeElapsedColumn(),
         console=terminal,
         auto_refresh=False,
         transient=True,
         disable=not terminal.is_terminal,
     )
-    bar = progress.add_task("starting", total=sum(j.experiment.settings.runs for j in jobs))
+    total = sum(job.experiment.settings.runs for job in jobs)
+    bar = progress.add_task("starting", total=total, ended=0, latest="")
     waiting, done, has_said_compiling = list(jobs), 0, terminal.is_terminal
     with progress:
         while waiting:
@@ -37,5 +39,13 @@ def follow(jobs: Sequence[Job], workers: int, stage: str = "") -> None:
                 has_said_compiling = True
             if current and terminal.is_terminal:
                 doing = COMPILING if is_compiling else f"{stage}{current[0].experiment!s:.40}"
-                completed = done + sum(job.finished_runs for job in current)
-                progress.update(bar, description=doing, completed=completed, refresh=True)
+                ended = done + sum(job.finished_runs for job in current)
+                live = [run for job in current for run in job.live_runs]
+                progress.update(
+                    bar,
+                    description=doing,
+                    completed=ended + sum(run.spent for run in live),
+                    ended=ended,
+                    latest=f", now {live[0]}" if live and total <= FEW_RUNS else "",
+                    refresh=True,
+                )

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from era_lab.analysis.diagnosis import Diagnosis, diagnose
+from era_lab.analysis.numbers import number
 from era_lab.analysis.replay import SERIES, Replay, Trace, with_strategy
 from era_lab.analysis.summary import without_non_finite
-from era_lab.analysis.table import number
 from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console, print_json
 from era_lab.errors import InputError

@@ -31,6 +31,7 @@ def report(
     figure_format: Literal["svg", "pdf"] = "svg",
     figure_width: str = "6.5in",
     replay: bool = False,
+    time: bool = False,
     superseded: Superseded = False,
 ) -> None:
     """Write a result store or a fitted model as one HTML page that needs no network.
@@ -43,6 +44,7 @@ def report(
         figure_width: Their width, in in, cm, mm or pt, such as 8.5cm for one column of a paper.
         replay: Train the sample runs again to draw every epoch. This calls the plugins and reads
             the data that the store names.
+        time: Rank the methods across tasks by time, and not by EFEs.
         superseded: Add the experiments that later runs of their scenarios replaced.
     """
     from era_lab.charts.description import Chart
@@ -63,14 +65,15 @@ def report(
             from era_lab.models.loading import load_fitted
             from era_lab.report.models.page import model_page
 
-            if replay or superseded:
-                raise InputError("--replay and --superseded are for result stores.")
+            if replay or superseded or time:
+                raise InputError("--replay, --time and --all are for result stores.")
             html = model_page(load_fitted(source), on_chart)
         else:
             from era_lab.report.page import ReportPage
 
             page = ReportPage(on_chart, _trace) if replay else ReportPage(on_chart)
-            html = page.render(open_with_results(source, superseded), superseded=superseded)
+            store = open_with_results(source, superseded)
+            html = page.render(store, superseded=superseded, by="seconds" if time else "efes")
     with writing(output, REPORT) as file:
         file.write(html)
     warn(f"wrote {output}")

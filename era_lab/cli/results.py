@@ -12,7 +12,8 @@ from era_lab.cli.output import warn
 from era_lab.cli.tables import print_agreement, print_results
 from era_lab.data.writing import writing
 from era_lab.errors import InputError
-from era_lab.report.text import latex, markdown
+from era_lab.report.latex import latex
+from era_lab.report.text import markdown
 from era_lab.store import Store, open_store
 
 Format = Literal["table", "csv", "json", "markdown", "latex"]
@@ -40,7 +41,7 @@ def results(
         format: By default, what the output's name suggests, or else a table.
         output: The file to write, in place of standard output.
         json: Short for --format json.
-        time: Add CPU times to the JSON, which is otherwise the same for the same seed.
+        time: Add times to the JSON, which is otherwise the same for the same seed.
         runs: Give a row to each run, not to each experiment. CSV by default, or JSON.
         weights: With --runs, add each run's final weights.
         superseded: Add the experiments that later runs of their scenarios replaced.
@@ -90,8 +91,10 @@ def _write_summaries(
 
         frame = summary_frame(studies)
         write_csv([frame], list(frame), file)
+    elif format == "latex":
+        file.write(latex(studies))
     else:
-        file.writelines((latex if format == "latex" else markdown)(*study) for study in studies)
+        file.writelines(markdown(*study) for study in studies)
 
 
 def _write_runs(

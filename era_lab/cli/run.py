@@ -62,11 +62,12 @@ def run(
         optimiser: Its optimiser.
         step: Its line search or trust region.
         strategy: Its global strategy.
-        best: Race its grid by this figure, such as ert, and measure the winner on fresh starts.
+        best: Race its grid by this figure, and measure the winner on fresh starts: ert,
+            seconds_per_success, error or test_error.
         runs: Starts in each experiment.
         seed: Decides every start and every random choice.
         goal: A run succeeds once its error is below this.
-        max_epochs: Epochs allowed in a run.
+        max_epochs: Epochs allowed in a run: 10,000, unless another budget is given.
         max_efes: Equivalent function evaluations allowed in a run.
         max_seconds: Time allowed for a run.
         jobs: Cores to use: all by default. Results do not depend on it.
@@ -74,7 +75,7 @@ def run(
         scheduler: Train on the workers of this Dask scheduler, such as tcp://host:8786.
         plugin: Load the components of this Python file first. May be repeated.
         json: Print one JSON object in place of tables.
-        time: Add CPU times to the JSON, which is otherwise the same for the same seed.
+        time: Add times to the JSON, which is otherwise the same for the same seed.
         junit: Write the verdicts to this file as JUnit XML.
         markdown: Append the tables to this file as Markdown, as for $GITHUB_STEP_SUMMARY.
         check: Only check the scenarios, their plugins and their data. Train nothing.

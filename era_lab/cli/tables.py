@@ -7,15 +7,21 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from era_lab.analysis.contests import contests
 from era_lab.analysis.result import Result
 from era_lab.analysis.table import (
     TableColumn,
+    by_question,
     complaints,
     describe_agreement,
     remarks,
     tabulate,
 )
+from era_lab.charts.description import COLOURS, Ink
+from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console
+from era_lab.report.convergence import Quartiles, error_against_cost
+from era_lab.report.standings import named
 from era_lab.scenarios.scenario import Scenario
 
 STYLES = {"pass": "green", "inconclusive": "yellow", "FAIL": "bold red", "ERROR": "bold red"}
@@ -23,18 +29,38 @@ STYLES = {"pass": "green", "inconclusive": "yellow", "FAIL": "bold red", "ERROR"
 
 def print_results(scenario: Scenario, results: Sequence[Result]) -> None:
     out = console()
-    table = tabulate(results)
     if scenario.title:
         out.print(scenario.title, style="bold")
     if scenario.description:
         out.print(scenario.description)
+    for part in by_question(results):
+        _print_table(part)
+
+
+def _print_table(results: Sequence[Result]) -> None:
+    out, table = console(), tabulate(results)
     out.print(table.caption, style="dim")
-    out.print(_fitted(table.columns, out.width))
+    if table.leads_with_error:
+        print_columns(table.columns)
+    else:
+        out.print(_fitted([column._replace(intervals=()) for column in table.columns], out.width))
     for remark in remarks(table, results):
         out.print(remark, style="dim")
     for word, line in complaints(results):
         out.print(f"{word} {line}", style=STYLES[word])
+    groups = contests(results)
+    if table.leads_with_error and len(groups) == 1 and out.is_terminal:
+        _print_convergence(groups[0])
     out.print()
+
+
+def _print_convergence(contest: Sequence[Result]) -> None:
+    curves = {}
+    for number, (name, result) in enumerate(named(contest).items()):
+        if quartiles := Quartiles.of(result, "error", "efes"):
+            curves[name] = quartiles, Ink.numbered(number)._replace(symbol=str(number + 1))
+    if 0 < len(curves) <= len(COLOURS):
+        print_chart(error_against_cost(curves, "error", "EFEs", with_bands=False))
 
 
 def print_agreement(groups: Sequence[Sequence[Result]]) -> None:
@@ -45,21 +71,15 @@ def print_agreement(groups: Sequence[Sequence[Result]]) -> None:
 
 
 def print_columns(columns: Sequence[TableColumn]) -> None:
-    """Print a table that has room for its intervals."""
-    shown = [
-        c._replace(cells=list(map(" ".join, zip(c.cells, c.intervals, strict=True))))
-        if c.intervals
-        else c
-        for c in columns
-    ]
-    console().print(_fitted(shown, console().width))
+    """Print a table with its intervals."""
+    console().print(_fitted(columns, console().width))
 
 
 def _fitted(columns: Sequence[TableColumn], room: int) -> Table:
-    """Put published figures beside the measured ones if there is room, and else below them."""
+    """Put published figures and intervals beside the cells if there is room, or else below."""
     for gap in (" ", "\n"):
         cells = [_cells(column, gap) for column in columns]
-        headings = ["\n".join(column.heading.rsplit(" ", 1)) for column in columns]
+        headings = [_in_two_lines(column.heading) for column in columns]
         widths = [
             max(map(len, "\n".join([heading, *map(str, texts)]).split("\n")))
             for heading, texts in zip(headings, cells, strict=True)
@@ -73,7 +93,7 @@ def _fitted(columns: Sequence[TableColumn], room: int) -> Table:
         return _fitted([TableColumn("experiment", joined, False), *columns[len(names) :]], room)
     table = Table(
         box=box.SIMPLE_HEAD,
-        padding=(0, int(is_roomy), 0, 0),
+        padding=(0, 1 if is_roomy else 0, 0, 0),
         pad_edge=False,
         show_edge=False,
     )
@@ -87,11 +107,18 @@ def _fitted(columns: Sequence[TableColumn], room: int) -> Table:
     return table
 
 
+def _in_two_lines(heading: str) -> str:
+    if " at " in heading:
+        return heading.replace(" at ", " at\n")
+    return "\n".join(heading.rsplit(" ", 1))
+
+
 def _cells(column: TableColumn, gap: str) -> list[Text]:
     cells = [Text(cell, STYLES.get(cell, "")) for cell in column.cells]
-    width = max(map(len, column.published), default=0) + 2
-    for cell, figure in zip(cells, column.published, strict=False):
-        # A blank that Rich will not strip keeps the measured figures of a column in line.
-        bracketed = f"({figure})" if figure else "\N{NO-BREAK SPACE}"
-        cell.append(gap + bracketed.rjust(width), "dim")
+    asides = [f"({figure})" if figure else "" for figure in column.published] or column.intervals
+    if any(asides):
+        width = max(map(len, asides))
+        for cell, aside in zip(cells, asides, strict=True):
+            # A blank that Rich will not strip keeps the measured figures of a column in line.
+            cell.append(gap + (aside or "\N{NO-BREAK SPACE}").rjust(width), "dim")
     return cells

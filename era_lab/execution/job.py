@@ -17,6 +17,7 @@ from era_lab.core.arrays import Vector
 from era_lab.core.batch import COLUMNS, Batch
 from era_lab.core.engine import Engine
 from era_lab.errors import ComponentError, EraLabError
+from era_lab.execution.live import LiveRun
 from era_lab.execution.run_table import RunTable
 from era_lab.execution.threads import one_blas_thread
 from era_lab.native.compilation import on_compile
@@ -33,6 +34,7 @@ class State(Enum):
     DONE = "done"
     CANCELLED = "cancelled"
     FAILED = "failed"
+    UNFINISHED = "unfinished"  # in a store, to which another process may yet add the rest
 
 
 class Job:
@@ -58,6 +60,7 @@ class Job:
         self._shared: Batch | None = None
         self._engines: list[Engine] = []
         self._last_bests: list[tuple[float, Vector]] = []  # of each engine's last run
+        self._at_work: list[Engine] = []  # those in the middle of a batch
         self._workers = 0
         self._arrivals = count()
 
@@ -84,6 +87,11 @@ class Job:
             [(math.inf, None), *finished, *self._last_bests], key=lambda best: best[0]
         )
         return np.array(weights) if error < math.inf else None
+
+    @property
+    def live_runs(self) -> list[LiveRun]:
+        """The runs that this process is training, as far as they have got."""
+        return [LiveRun.of(engine.run) for engine in list(self._at_work)]
 
     @property
     def rivals(self) -> dict[str, Job]:
@@ -171,7 +179,7 @@ class Job:
         engine = self.engine(threads)
         with self._turn, one_blas_thread():
             while batch := self._shared_batch():
-                engine.train(batch)
+                self._train(engine, batch)
 
     def train_apart(self, train: Callable[[range], float] | None = None) -> None:
         """Claim stretches of starts for `train`, which returns its seconds, or for this thread."""
@@ -187,10 +195,17 @@ class Job:
         def train(rows: range) -> float:
             with self._turn, one_blas_thread():
                 began = time.perf_counter()
-                engine.train(self.table.batch(rows))
+                self._train(engine, self.table.batch(rows))
                 return time.perf_counter() - began
 
         return train
+
+    def _train(self, engine: Engine, batch: Batch) -> None:
+        self._at_work.append(engine)
+        try:
+            engine.train(batch)
+        finally:
+            self._at_work.remove(engine)
 
     def _shared_batch(self) -> Batch | None:
         with self._opening:

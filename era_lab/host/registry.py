@@ -61,6 +61,8 @@ class Registry:
             version = getattr(provider, "ERA_LAB_API", 1)
             if version == hookspecs.API_VERSION:
                 offered += _offered_by(provider)
+                groups = getattr(provider, "ERA_LAB_GROUPS", {})
+                plugin.groups = {str(heading): list(names) for heading, names in groups.items()}
         except (Exception, SystemExit) as error:
             plugin.problems.append(f"could not be loaded: {plugin.explain(error)}")
             # One for another API may well fail before it states its version.
@@ -136,6 +138,20 @@ class Registry:
 
     def components(self, kind: AnyKind) -> list[Any]:
         return [component for _, component in sorted(self._components[kind].items())]
+
+    def grouped(self, kind: AnyKind) -> dict[str, list[Any]]:
+        """Return the components under headings: their plugins' own, and then one for the rest."""
+        groups: dict[str, list[Any]] = {}
+        for plugin in self.plugins:
+            left = {c.name: c for c in self.components(kind) if c in plugin.components}
+            count = len(left)
+            for heading, names in plugin.groups.items():
+                if members := [left.pop(name) for name in names if name in left]:
+                    groups.setdefault(heading, []).extend(members)
+            if left:
+                heading = "others" if len(left) < count else f"from {plugin.distribution}"
+                groups.setdefault(heading, []).extend(left.values())
+        return groups
 
     def default(self, kind: Literal["optimiser", "strategy"], offers: frozenset[str]) -> Any:
         """Of the defaults that a task allows, take the earliest plugin's with the most needs."""

@@ -7,41 +7,49 @@ from dataclasses import replace
 
 import numpy as np
 
+from era_lab.analysis.contests import clock_of
+from era_lab.analysis.curves import Cost, Measure
 from era_lab.analysis.replay import Trace
 from era_lab.analysis.result import OTHER, Result
-from era_lab.analysis.statistics import error_quartiles, ert_by_target, success_against_cost
+from era_lab.analysis.statistics import ert_by_target, success_against_cost
 from era_lab.charts.description import (
     BLACK,
     COLOURS,
     GREY,
+    GUIDE,
     Axis,
     Chart,
     Ink,
     Mark,
     Panel,
-    band,
     extent,
     pieces,
     stairs,
 )
 from era_lab.core.arrays import Vector
+from era_lab.core.running.curve import FINE_RUNS
 from era_lab.errors import EraLabError
 from era_lab.host.specs import configure
+from era_lab.report.convergence import MOST_BANDS, Quartiles, error_against_cost
+from era_lab.report.standings import Methods
 
-Methods = Mapping[str, Result]  # by the names that tell them apart
+Inks = Mapping[Result, Ink]  # a method has one throughout a report
 
 LEAST_COST = 0.5  # one function evaluation; a logarithmic axis has no zero
 PERCENT = (-2.0, 102.0)
-SUCCESS, FAILURE = COLOURS[2], COLOURS[1]
+SUCCESS = COLOURS[2]
+FAILURE = COLOURS[1]
+MINIMUM_COLOURS = (COLOURS[4], FAILURE, COLOURS[3], COLOURS[5])
+BAR = 0.36  # half its thickness, in rows
+BINS = 32
 
 
-def _legend(names: Mapping[str, object]) -> dict[str, Ink]:
-    return {name: Ink.numbered(number) for number, name in enumerate(names)}
+def _legend(methods: Methods, inks: Inks) -> dict[str, Ink]:
+    return {name: inks[result] for name, result in methods.items()}
 
 
-def _dotted(x: Vector, y: Vector, ink: Ink) -> list[Mark]:
-    y = np.where(np.isfinite(y), y, math.nan)
-    return [Mark(x, y, ink), Mark(x, y, Ink(ink.colour, "dots"))]
+def _line(x: Vector, y: Vector, ink: Ink) -> Mark:
+    return Mark(x, np.where(np.isfinite(y), y, math.nan), ink)
 
 
 def _shared(label: str, values: Sequence[Vector], *, is_log: bool = True) -> Axis:
@@ -63,10 +71,10 @@ def minima(methods: Methods) -> Chart:
     shares = {"goal reached": (SUCCESS, [result.success for result in results])}
     for number, level in enumerate(results[0].minima):
         name = "ended elsewhere" if level == OTHER else f"local minimum at E = {level}"
-        colour = GREY if level == OTHER else COLOURS[(4, 1, 3, 5)[number % 4]]
+        colour = GREY if level == OTHER else MINIMUM_COLOURS[number % len(MINIMUM_COLOURS)]
         shares[name] = colour, [result.minima.get(level, 0.0) for result in results]
     left, marks, legend = np.zeros(len(rows)), [], {}
-    heights = pieces(rows - 0.36, rows - 0.36, rows + 0.36, rows + 0.36)
+    heights = pieces(rows - BAR, rows - BAR, rows + BAR, rows + BAR)
     for name, (colour, widths) in shares.items():
         right, legend[name] = left + 100 * np.array(widths), Ink(colour, "area")
         marks.append(Mark(pieces(left, right, right, left), heights, legend[name]))
@@ -80,35 +88,32 @@ def minima(methods: Methods) -> Chart:
     return Chart("minima", "Minima by method", caption, [panel], legend, columns=1)
 
 
-def convergence(methods: Methods) -> Chart:
-    """Six methods share a panel, since more bands would hide each other."""
-    x, legend = _costs(methods), _legend(methods)
-    costs, curves = _spaced(x, 120), []
-    for result in methods.values():
-        settings = result.experiment.settings
-        ends = result.start_errors, result.errors
-        curve = error_quartiles(result.ladder_costs, settings.ladder, result.efes, ends, costs)
-        curves.append(curve.clip(min=settings.threshold))
-    y = _shared("best error", curves, is_log=all((curve > 0).all() for curve in curves))
-    bands, lines = [], []
-    for quartiles, ink in zip(curves, legend.values(), strict=True):
-        changes = np.r_[True, (quartiles[:, 1:] != quartiles[:, :-1]).any(axis=0)]
-        changes[-1] = True
-        (at, low), (_, median), (_, high) = (stairs(costs[changes], q[changes]) for q in quartiles)
-        bands.append(band(at, low, high, ink))
-        lines.append(Mark(at, np.where(np.isfinite(median), median, math.nan), ink))
-    parts = [slice(first, first + len(COLOURS)) for first in range(0, len(lines), len(COLOURS))]
-    panels = [Panel("", x, y, bands[part] + lines[part]) for part in parts]
-    caption = (
-        "The median over all runs of the best error so far, down to the goal, with a band between "
-        "the quartiles. Errors are known at a run's start and end, and at five targets a decade "
-        "from 1 down."
-    )
-    return Chart("convergence", "Convergence", caption, panels, legend)
+def convergence(methods: Methods, inks: Inks, of: Measure = "error") -> Chart:
+    """Draw the error, or the test error, against EFEs and against time."""
+    contest = list(methods.values())
+    units: dict[Cost, str] = {"efes": "EFEs", "seconds": f"{clock_of(contest)} seconds"}
+    is_reached = of == "error" and any(result.success for result in contest)
+    goal = contest[0].experiment.settings.goal if is_reached else None
+    panels: list[Panel] = []
+    legend: Mapping[str, Ink] = {}
+    for by, unit in units.items():
+        found = {name: Quartiles.of(result, of, by) for name, result in methods.items()}
+        curves = {name: (own, inks[methods[name]]) for name, own in found.items() if own}
+        if any(np.isfinite(own.median).any() for own, _ in curves.values()):
+            chart = error_against_cost(curves, of, unit, goal)
+            panels, legend = [*panels, *chart.panels], chart.legend
+    what = "best error so far" if of == "error" else "test error at the best point so far"
+    runs = f"the first {FINE_RUNS} runs" if max(r.runs for r in contest) > FINE_RUNS else "the runs"
+    caption = f"The median over {runs} of the {what}. A line ends with its longest run."
+    if len(methods) <= MOST_BANDS:
+        caption += " Bands lie between the quartiles."
+    if of == "error":
+        return Chart("convergence", "Convergence", caption, panels, legend)
+    return Chart("test-error", "Test error", caption, panels, legend)
 
 
-def success_by_cost(methods: Methods) -> Chart:
-    legend, panels = _legend(methods), []
+def success_by_cost(methods: Methods, inks: Inks) -> Chart:
+    legend, panels = _legend(methods, inks), []
     for title, is_pooled in (("The goal", False), ("All targets down to the goal", True)):
         marks = []
         for result, ink in zip(methods.values(), legend.values(), strict=True):
@@ -118,7 +123,8 @@ def success_by_cost(methods: Methods) -> Chart:
             costs, shares = success_against_cost(hits)
             x, y = np.r_[0, costs, math.inf], np.r_[0, shares, shares.max(initial=0)]
             marks.append(Mark(*stairs(x, 100 * y), ink))
-        panels.append(Panel(title, _costs(methods), Axis("% reached", limits=PERCENT), marks))
+        if any(np.any(mark.y) for mark in marks):
+            panels.append(Panel(title, _costs(methods), Axis("% reached", limits=PERCENT), marks))
     caption = (
         "The share of runs that had reached the goal by each cost, and the same pooled over the "
         "ladder of error targets, five a decade from 1 down to the goal."
@@ -126,8 +132,8 @@ def success_by_cost(methods: Methods) -> Chart:
     return Chart("success", "Success against cost", caption, panels, legend)
 
 
-def cost_by_accuracy(methods: Methods) -> Chart:
-    legend, medians, erts, costs = _legend(methods), [], [], []
+def cost_by_accuracy(methods: Methods, inks: Inks) -> Chart:
+    legend, medians, erts, costs = _legend(methods, inks), [], [], []
     for result, ink in zip(methods.values(), legend.values(), strict=True):
         ladder = result.experiment.settings.ladder
         targets = ladder[ladder > 0]
@@ -135,20 +141,22 @@ def cost_by_accuracy(methods: Methods) -> Chart:
         reached = (column[np.isfinite(column)] for column in hits.T)
         costs.append(np.array([np.median(some) if len(some) else math.nan for some in reached]))
         costs.append(ert_by_target(hits, result.efes))
-        medians += _dotted(targets, costs[-2], ink)
-        erts += _dotted(targets, costs[-1], ink)
+        medians.append(_line(targets, costs[-2], ink))
+        erts.append(_line(targets, costs[-1], ink))
     x, y = Axis("error target", is_log=True, is_reversed=True), _shared("EFEs", costs)
     panels = [
         Panel("Median of the runs that reached it", x, y, medians),
         Panel("ERT, which charges the other runs too", x, y, erts),
     ]
+    if not any(np.isfinite(some).any() for some in costs):
+        panels = []
     caption = "The cost of first reaching each error. A line ends where no run got further."
     return Chart("accuracy", "Cost against accuracy", caption, panels, legend)
 
 
 def histograms(methods: Methods) -> Chart:
     x = _shared("EFEs", [result.efes.clip(min=LEAST_COST) for result in methods.values()])
-    edges, panels = _spaced(x, 33), []
+    edges, panels = _spaced(x, BINS + 1), []
     legend = {"goal reached": Ink(SUCCESS, "area"), "failed": Ink(GREY, "area")}
     for name, result in methods.items():
         costs = result.efes.clip(min=LEAST_COST)
@@ -177,7 +185,7 @@ def training_curves(methods: Methods, traces: Mapping[tuple[Result, int], Trace]
     legend = {
         "success": Ink(SUCCESS),
         "failure": Ink(FAILURE),
-        "goal": Ink(GREY, "line", True, 0.8),
+        "goal": GUIDE,
     }
     drawn: dict[str, list[Mark]] = {}
     for name, result in methods.items():
@@ -187,7 +195,8 @@ def training_curves(methods: Methods, traces: Mapping[tuple[Result, int], Trace]
             ink = legend["success" if succeeded else "failure"]
             marks += _course(result, row, traces.get((result, row)), ink)
         runs = " and ".join(str(result.indices[row]) for _, row in chosen)
-        drawn[f"{name}: run{'s' * (len(chosen) > 1)} {runs}"] = marks
+        noun = "runs" if len(chosen) > 1 else "run"
+        drawn[f"{name}: {noun} {runs}"] = marks
     is_positive = all(result.errors.min() >= 0 for result in methods.values())
     errors = [np.asarray(mark.y) for marks in drawn.values() for mark in marks]
     y = _shared("error", errors, is_log=is_positive)
@@ -196,21 +205,26 @@ def training_curves(methods: Methods, traces: Mapping[tuple[Result, int], Trace]
     if traces:
         caption += "Replayed runs show each epoch, with a thin line for ERA's E(lambda). "
     if any((r, row) not in traces for r in methods.values() for _, row in samples(r)):
-        caption += "Dots mark the first arrival below each target, and the end of the run."
+        caption += "A run that was not replayed shows its best error so far."
     return Chart("curves", "Sample training curves", caption.strip(), panels, legend, columns=4)
 
 
 def _course(result: Result, row: int, trace: Trace | None, ink: Ink) -> list[Mark]:
     settings = result.experiment.settings
-    if trace is None:
+    if trace is None and result.has_curves:
+        costs, [errors] = result.only(np.array([row])).curves()
+        return [Mark(*stairs(costs, errors), ink)]
+    if trace is None:  # an older store has only the first arrival below each target
         hits = result.ladder_costs[row]
         last_of_a_cost = np.isfinite(hits) & (np.append(hits[1:], math.inf) > hits)
         x = np.append(hits[last_of_a_cost], result.efes[row])
         y = np.append(settings.ladder[last_of_a_cost], result.errors[row])
         return [Mark(*stairs(x, y), ink), Mark(x, y, Ink(ink.colour, "dots"))]
     stage = trace.stage_errors.clip(min=1e-3 * abs(settings.goal or 0))
-    thin = [Mark(trace.efes, stage, ink._replace(width=0.6, opacity=0.6))]
-    return [Mark(trace.efes, trace.errors, ink), *thin * bool((trace.ranges != 1).any())]
+    marks = [Mark(trace.efes, trace.errors, ink)]
+    if (trace.ranges != 1).any():
+        marks.append(Mark(trace.efes, stage, ink._replace(width=0.6, opacity=0.6)))
+    return marks
 
 
 def schedules(results: Sequence[Result]) -> dict[str, dict[float, Result]]:
@@ -249,16 +263,17 @@ def _schedule(table: Mapping[str, object]) -> tuple[str, float] | None:
     return str(replace(strategy, options=others)), stages
 
 
-def success_by_stages(series: Mapping[str, Mapping[float, Result]]) -> Chart:
+def success_by_stages(series: Mapping[str, Mapping[float, Result]], inks: Inks) -> Chart:
     counts = sorted({steps for points in series.values() for steps in points} - {0})
     none = counts[0] / max((counts[-1] / counts[0]) ** 0.2, 2)  # where to draw no strategy
-    legend, successes, erts = _legend(series), [], []
+    legend = {name: inks[points[max(points)]] for name, points in series.items()}
+    successes, erts = [], []
     for points, ink in zip(series.values(), legend.values(), strict=True):
         x, results = np.array([steps or none for steps in points]), points.values()
         low, high = 100 * np.transpose([result.success_interval for result in results])
         successes.append(Mark(pieces(x, x), pieces(low, high), Ink(ink.colour, width=0.7)))
-        successes += _dotted(x, np.array([100 * result.success for result in results]), ink)
-        erts += _dotted(x, np.array([result.ert for result in results]), ink)
+        successes.append(_line(x, np.array([100 * result.success for result in results]), ink))
+        erts.append(_line(x, np.array([result.ert for result in results]), ink))
     ticks = {none: "none"} if any(0 in points for points in series.values()) else {}
     axis = Axis("stages", is_log=True, ticks=ticks | {n: f"{n:.3g}" for n in counts})
     panels = [

@@ -1,42 +1,69 @@
-"""Comparisons as columns of text."""
+"""Comparisons as text."""
 
 from collections.abc import Sequence
 
-from era_lab.analysis.comparison import COMPARED, Comparison, Difference
-from era_lab.analysis.table import SHOW_COST, TableColumn, number, percent
+from era_lab.analysis.comparison import COMPARED, TIME, Comparison, Difference
+from era_lab.analysis.contests import clock_of, handicapped, is_decided_by_error
+from era_lab.analysis.numbers import Show, duration, number, percent, three_digits
+from era_lab.analysis.result import Result
+from era_lab.analysis.table import PLAIN_PYTHON, TableColumn
+
+SMALLEST_P = 1e-99
 
 
-def shown(figure: str, value: float) -> str:
-    if figure == "success":
-        return f"{percent(value)}%"
-    return f"{value:.3g}" if "error" in figure else SHOW_COST.get(figure, number)(value)
+def show_figure(name: str, result: Result) -> Show:
+    """Return how to write a compared figure of this result's task."""
+    is_share = result.experiment.task.test_error_is_share
+    if name == "success" or (name == "test_error" and is_share):
+        return lambda share: f"{percent(share)}%"
+    return {"median_efes": number, "ert": number, TIME: duration}.get(name, three_digits)
 
 
 def p_value(p: float) -> str:
-    return "<1e-99" if p < 1e-99 else f"{p:.2g}"
+    return f"<{SMALLEST_P:g}" if p < SMALLEST_P else f"{p:.2g}"
 
 
-def line(difference: Difference) -> str:
+def _label(name: str, results: Sequence[Result]) -> str:
+    if name == TIME:
+        return f"{clock_of(results)} /success"
+    if name == "error" and is_decided_by_error(results):
+        return "median error"
+    return COMPARED[name].label
+
+
+def _values(comparison: Comparison, difference: Difference) -> list[str]:
+    pair = comparison.a, comparison.b
+    show = show_figure(difference.figure, comparison.a)
+    marked = handicapped(pair) if difference.figure == TIME else []
+    return [
+        show(value) + (PLAIN_PYTHON if result in marked else "")
+        for result, value in zip(pair, (difference.a, difference.b), strict=True)
+    ]
+
+
+def line(comparison: Comparison, difference: Difference) -> str:
     """One figure of a comparison, aligned with its others."""
-    name, a, b, p, verdict = difference
-    change = f"{shown(name, a):>9} -> {shown(name, b):<9}"
-    finding = "" if verdict == "same" else verdict
-    return f"{COMPARED[name].label:<14}{change} p {p_value(p):<8} {finding}".rstrip()
+    label = _label(difference.figure, (comparison.a, comparison.b))
+    a, b = _values(comparison, difference)
+    finding = "" if difference.verdict == "same" else difference.verdict
+    return f"{label:<18}{a:>9} -> {b:<9} p {p_value(difference.p):<8} {finding}".rstrip()
 
 
-def _cell(difference: Difference | None) -> str:
-    if difference is None:
+def _cell(comparison: Comparison, name: str) -> str:
+    if (difference := comparison.differences.get(name)) is None:
         return "-"
-    name, a, b, p, verdict = difference
-    change = f"{shown(name, a)} \u2192 {shown(name, b)}"
-    return change if verdict == "same" else f"{change}\n{verdict}, p {p_value(p)}"
+    change = " \N{RIGHTWARDS ARROW} ".join(_values(comparison, difference))
+    finding = "" if difference.verdict == "same" else f"{difference.verdict}, "
+    return f"{change}\n{finding}p {p_value(difference.p)}"
 
 
 def figure_columns(comparisons: Sequence[Comparison]) -> list[TableColumn]:
-    """A column for success and each cost, and for each error that tells anything apart."""
-    columns = []
-    for name, figure in COMPARED.items():
-        found = [comparison.differences.get(name) for comparison in comparisons]
-        if any(d and (name != "error" or d.verdict != "same") for d in found):
-            columns.append(TableColumn(figure.label, list(map(_cell, found)), False))
-    return columns
+    """A column for each figure that says something of one task's methods."""
+    results = [result for c in comparisons for result in (c.a, c.b)]
+    names = dict.fromkeys(difference.figure for c in comparisons for difference in c.telling)
+    if not is_decided_by_error(results):
+        names = dict.fromkeys(name for name in COMPARED if name in names)
+    return [
+        TableColumn(_label(name, results), [_cell(c, name) for c in comparisons], is_number=False)
+        for name in names
+    ]

@@ -10,7 +10,7 @@ import jinja2
 from era_lab.analysis.table import TableColumn
 from era_lab.charts.description import Chart
 from era_lab.charts.drawing import svg
-from era_lab.charts.layout import PrintSheet, panel_sheet, swatch
+from era_lab.charts.layout import SWATCH, PrintSheet, panel_sheet, swatch
 from era_lab.version import __version__
 
 PANEL_WIDTHS = {1: 480, 2: 380, 3: 290, 4: 210}  # in points, by how many share a row
@@ -62,7 +62,7 @@ def embedded(chart: Chart, name: str = "") -> dict[str, Any]:
         "name": name,
         "panels": [_source(panel_sheet(panel, width, chart)) for panel in chart.panels],
         "legend": {
-            k: _source(PrintSheet(18, 8, [swatch(v, 0, 4)])) for k, v in chart.legend.items()
+            k: _source(PrintSheet(SWATCH, 8, swatch(v, 0, 4))) for k, v in chart.legend.items()
         },
     }
 

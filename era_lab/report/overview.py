@@ -1,19 +1,20 @@
-"""What a report opens with: each task's winner, the ranking, and published against measured."""
+"""What a report says of all its tasks together: profiles, and published against measured."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
 from era_lab.analysis.figures import COSTS, FIGURES
-from era_lab.analysis.ranking import League, Rank, lead
+from era_lab.analysis.names import method_keys, method_name, short_names
+from era_lab.analysis.ranking import Leagues, Rank
 from era_lab.analysis.result import Result
-from era_lab.analysis.table import TableColumn, span
 from era_lab.charts.description import (
     COLOURS,
     GREY,
+    LARGEST,
     Axis,
     Chart,
     Ink,
@@ -23,78 +24,45 @@ from era_lab.charts.description import (
     extent,
     stairs,
 )
-from era_lab.report.differences import p_value, shown
+from era_lab.report.standings import CRITERION_NAMES
+from era_lab.scenarios.experiment import Experiment
 
 PUBLISHED = ("success", "median_efes", "mean_evaluations", "test_error")
-NAMES = {"ert": "ERT", "seconds_per_success": "CPU time", "error": "median error"}
-MOST_NAMED = 2  # rivals that are level with a winner
-
-
-class Win(NamedTuple):
-    figure: str
-    winner: str
-    value: str
-    is_clear: bool
-    surety: str
-
-
-def wins(methods: Mapping[str, Result]) -> list[Win]:
-    """Name the best method by each cost. Without a goal or a success, the error must decide."""
-    results, names = list(methods.values()), {result: name for name, result in methods.items()}
-    has_costs = results[0].experiment.settings.goal is not None and any(r.success for r in results)
-    found = []
-    for name in COSTS if has_costs else ["error"]:
-        if (front := lead(results, name)) is None:
-            continue
-        best, second = (FIGURES[name].value(r) for r in (front.winner, front.runner_up))
-        if level := [names[rival] for rival in front.level]:
-            more = [f"{len(level) - MOST_NAMED} more"] * (len(level) > MOST_NAMED)
-            surety = f"level with {'; '.join(level[:MOST_NAMED] + more)}"
-        else:
-            behind = f"next is {names[front.runner_up]}, at {shown(name, second)}"
-            behind = behind if second < math.inf else "no other succeeded"
-            surety = f"p {p_value(front.p)}; {behind}"
-        winner = names[front.winner]
-        found.append(Win(NAMES[name], winner, shown(name, best), not level, surety))
-    return found
-
-
-def ranking_columns(leagues: Sequence[League]) -> list[TableColumn]:
-    """The first league orders the rows. The others add a column if they rank the same table."""
-    first, *others = (league.ranking() for league in leagues)
-    if not first:
-        return []
-    tasks = len(first[0].ratios)
-    columns = [
-        TableColumn("rank", [str(place) for place in range(1, len(first) + 1)]),
-        TableColumn("method", [rank.method for rank in first], False),
-        TableColumn("tasks solved", [f"{rank.solved} of {tasks}" for rank in first]),
-        TableColumn("tasks won", [str(rank.wins) for rank in first]),
-    ]
-    for league, ranking in zip(leagues, [first, *others], strict=True):
-        by_name = {rank.method: rank for rank in ranking if len(rank.ratios) == tasks}
-        if by_name.keys() == set(columns[1].cells):
-            ranks = [by_name[name] for name in columns[1].cells]
-            cells = [_times(rank.ratio) for rank in ranks]
-            intervals = [span(_times, rank.interval) for rank in ranks]
-            columns.append(TableColumn(f"{NAMES[league.name]} / best", cells, intervals=intervals))
-    return columns
-
-
-def _times(ratio: float | None) -> str:
-    return "-" if ratio is None or math.isinf(ratio) else f"{ratio:,.{2 * (ratio < 100)}f}"
+LEAST_FACTOR = 1.5  # that a profile's axis reaches
+ROOM = 1.3  # the factor by which it goes beyond the worst method
 
 
 class Overview:
     """Keeps a few numbers of each result, so that its runs need not stay in memory."""
 
     def __init__(self) -> None:
-        self.leagues = [League(name) for name in COSTS]
+        self.leagues = Leagues()
         self._points: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(dict)
+        self._inks: dict[Hashable, Ink] = {}
+        self._ranked: dict[str, tuple[Experiment, Ink]] = {}  # by the names that leagues use
 
-    def add(self, result: Result) -> None:
-        for league in self.leagues:
-            league.add(result)
+    def add(self, contest: Sequence[Result]) -> dict[Result, Ink]:
+        """Enter one task's methods, and return the ink that each has throughout the report."""
+        self.leagues.add(contest)
+        keys, inks = method_keys([result.experiment for result in contest]), {}
+        for key, result in zip(keys, contest, strict=True):
+            if key not in self._inks:
+                self._inks[key] = self._new_ink([self._inks[k] for k in keys if k in self._inks])
+            inks[result] = self._inks[key]
+            self._ranked.setdefault(
+                method_name(result.experiment), (result.experiment, inks[result])
+            )
+            self._add_published(result)
+        return inks
+
+    def _new_ink(self, rivals: Sequence[Ink]) -> Ink:
+        """Take an ink that no method has, in a colour that the fewest of its rivals have."""
+        taken, uses = set(self._inks.values()), Counter(ink.colour for ink in rivals)
+        fewest = min(uses[colour] for colour in COLOURS)
+        inks = map(Ink.of_method, count())
+        return next(ink for ink in inks if ink not in taken and uses[ink.colour] == fewest)
+
+    def _add_published(self, result: Result) -> None:
         if result.is_complete and (published := result.experiment.published):
             for name in PUBLISHED:
                 printed, measured = getattr(published, name), FIGURES[name].value(result)
@@ -102,8 +70,9 @@ class Overview:
                     self._points[name].setdefault(published.source, []).append((printed, measured))
 
     def charts(self) -> Iterator[Chart]:
-        if ranking := self.leagues[0].ranking():
-            yield self._profiles([rank.method for rank in ranking[: len(COLOURS)]], len(ranking))
+        rankings = self.leagues.rankings()
+        if costs := {name: rankings[name] for name in COSTS if name in rankings}:
+            yield self._profiles(costs)
         if self._points:
             yield self._published()
 
@@ -122,28 +91,35 @@ class Overview:
             limits = extent([values for m in marks for values in (m.x, m.y)], not is_share)
             axes = (Axis(label, not is_share, limits) for label in ("published", "measured"))
             diagonal = Mark(limits, limits, Ink(GREY, width=0.8))
-            title = FIGURES[name].label + " %" * is_share
+            title = "success %" if is_share else FIGURES[name].label
             panels.append(Panel(title, next(axes), next(axes), [diagonal, *marks]))
         caption = "One point for each experiment. On the line, the two figures agree."
         return Chart("published", "Published against measured", caption, panels, legend)
 
-    def _profiles(self, methods: list[str], count: int) -> Chart:
-        legend, panels = {name: Ink.numbered(k) for k, name in enumerate(methods)}, []
-        for league in self.leagues:
-            if ranks := [rank for rank in league.ranking() if rank.method in legend]:
-                most = 1.3 * extent([[1.5], *(rank.ratios[:, 0] for rank in ranks)], True)[1]
-                x = Axis(f"{NAMES[league.name]} / the task's best", True, (1.0, most))
-                bands, lines = zip(*(_profile(r, legend[r.method]) for r in ranks), strict=True)
+    def _profiles(self, rankings: dict[str, list[Rank]]) -> Chart:
+        ranked = [rank.method for rank in next(iter(rankings.values()))]
+        drawn = {method: self._ranked[method] for method in ranked[: len(COLOURS)]}
+        names = short_names([experiment for experiment, _ in drawn.values()])
+        inks = {method: ink for method, (_, ink) in drawn.items()}
+        panels = []
+        for name, ranking in rankings.items():
+            if ranks := [rank for rank in ranking if rank.method in drawn]:
+                _, worst = extent([[LEAST_FACTOR], *(rank.ratios[:, 0] for rank in ranks)], True)
+                x = Axis(f"{CRITERION_NAMES[name]} / the task's best", True, (1.0, ROOM * worst))
+                bands, lines = zip(*(_profile(r, inks[r.method]) for r in ranks), strict=True)
                 panels.append(Panel("", x, Axis("% of tasks", limits=(-2, 102)), bands + lines))
         caption = (
             "The share of tasks on which a method is within each factor of the best. "
             "A band runs between the profiles of the two ends of its costs' 95% intervals."
-        ) + f" The best {len(methods)} of {count} methods are drawn." * (count > len(methods))
+        )
+        if len(ranked) > len(drawn):
+            caption += f" The best {len(drawn)} of {len(ranked)} methods are drawn."
+        legend = dict(zip(names, inks.values(), strict=True))
         return Chart("profiles", "Performance profiles", caption, panels, legend)
 
 
 def _profile(rank: Rank, ink: Ink) -> tuple[Mark, Mark]:
-    factors = np.unique(np.r_[1, rank.ratios[np.isfinite(rank.ratios)].clip(min=1), 1e300])
+    factors = np.unique(np.r_[1, rank.ratios[np.isfinite(rank.ratios)].clip(min=1), LARGEST])
     shares = 100 * (rank.ratios[:, :, None] <= factors).mean(axis=0)
     (x, measured), (_, most), (_, least) = (stairs(factors, share) for share in shares)
     return band(x, least, most, ink), Mark(x, measured, ink)

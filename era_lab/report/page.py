@@ -1,5 +1,7 @@
 """A store as one HTML page, with no script and nothing to fetch."""
 
+import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
@@ -7,17 +9,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from era_lab.analysis.agreement import median_agrees, success_agrees
-from era_lab.analysis.comparison import ALPHA, TOLERANCE, compare_pairs
-from era_lab.analysis.names import distinct_names, task_name
+from era_lab.analysis.comparison import ALPHA, TOLERANCE, compare_methods
+from era_lab.analysis.contests import success_tells
+from era_lab.analysis.curves import Cost
+from era_lab.analysis.names import task_name
 from era_lab.analysis.replay import Trace
 from era_lab.analysis.result import Result
-from era_lab.analysis.table import TableColumn, complaints, remarks, tabulate
+from era_lab.analysis.table import TableColumn, by_question, complaints, remarks, tabulate
 from era_lab.charts.description import MOST_LINES, Chart
 from era_lab.core.components import PLURALS
 from era_lab.report import charts
 from era_lab.report.differences import figure_columns
 from era_lab.report.frame import embedded, render
-from era_lab.report.overview import Overview, ranking_columns, wins
+from era_lab.report.overview import Overview
+from era_lab.report.standings import Methods, contest_heading, findings, named, ranking_tables
 from era_lab.report.text import unmet
 from era_lab.scenarios.races import problem_of
 from era_lab.scenarios.scenario import Scenario
@@ -26,6 +31,8 @@ from era_lab.store import Store, StoredExperiment
 T = TypeVar("T")
 Tracer = Callable[[Result, int], Trace | None]  # replays the run with this index, if it can
 
+LONGEST_TASK_IN_A_NAME = 60  # characters, in the name of a figure's file
+MOST_BARS = 60  # in one chart
 ALL_PAIRS_UP_TO = 6  # methods; more are each compared with the first
 
 
@@ -42,9 +49,9 @@ class ReportPage:
         self._totals: Counter[str] = Counter()
         self._versions: dict[str, set[str]] = defaultdict(set)
         self._agreement: dict[str, Counter[bool | None]] = defaultdict(Counter)
-        self._drawn = 0
+        self._file_names: Counter[str] = Counter()
 
-    def render(self, store: Store, *, superseded: bool = False) -> str:
+    def render(self, store: Store, *, superseded: bool = False, by: Cost = "efes") -> str:
         sections = [self._section(*study) for study in store.studies(superseded=superseded)]
         overview = [self._embedded(chart) for chart in self._overview.charts()]
         return render(
@@ -52,7 +59,7 @@ class ReportPage:
             title=sections[0]["title"] if len(sections) == 1 else f"Results in {store.path.name}",
             sections=sections,
             overview=overview,
-            ranking=ranking_columns(self._overview.leagues),
+            rankings=ranking_tables(self._overview.leagues, by),
             totals=self._totals,
             agreement=self._agreement,
             versions={name: sorted(found) for name, found in self._versions.items()},
@@ -69,20 +76,21 @@ class ReportPage:
             problems[problem_of(result.experiment)].append(result)
         contests = [self._contest(group) for group in problems.values()]
         # A table for each task would be no help if each had one row.
-        groups = problems.values() if len(problems) < len(results) else [results] * bool(results)
+        is_by_task = len(problems) < len(results) or not results
+        groups = list(problems.values()) if is_by_task else by_question(results)
         return {
             "title": scenario.title or "Single experiments",
             "description": scenario.description,
             "complaints": unmet(scenario, results),
             "failures": scenario.failures,
             "skipped": scenario.skipped,
+            "is_by_task": is_by_task,
             "tables": list(map(_table, groups)),
             "contests": contests,
             "definitions": _definitions(results),
         }
 
     def _count(self, result: Result) -> None:
-        self._overview.add(result)
         self._agreement["Success rates"][success_agrees(result)] += 1
         self._agreement["Median EFEs"][median_agrees(result)] += 1
         self._totals.update(
@@ -98,35 +106,51 @@ class ReportPage:
                 self._versions[name].add(version)
 
     def _contest(self, results: list[Result]) -> dict[str, Any]:
-        names = distinct_names([result.experiment for result in results])
-        methods = {name: r for name, r in zip(names, results, strict=True) if r.runs}
-        first = results[0].experiment
+        shown: dict[str, Any] = {"heading": contest_heading(results), "wins": [], "notes": []}
+        contest = [result for result in results if result.runs]
+        if not contest:
+            return shown | {"charts": [], "pairs": []}
+        methods, task = named(contest), task_name(contest[0].experiment)
+        drawn = self._charts(methods, self._overview.add(contest))
         return {
-            "heading": f"{task_name(first)}, {first.settings.goal_text}",
-            "wins": wins(methods) if methods else [],
-            "charts": list(map(self._embedded, self._charts(methods))),
+            **shown,
+            **findings(methods)._asdict(),
+            "charts": [self._embedded(chart, task) for chart in drawn if chart.panels],
             "pairs": _paired_tests(methods),
         }
 
-    def _charts(self, methods: charts.Methods) -> Iterator[Chart]:
-        yield from map(charts.convergence, _pages(methods))
-        yield from map(charts.minima, _pages(methods, 5 * MOST_LINES))
-        yield from map(charts.success_by_stages, _pages(charts.schedules(list(methods.values()))))
-        for draw in (charts.success_by_cost, charts.cost_by_accuracy, charts.histograms):
-            yield from map(draw, _pages(methods))
-        for some in _pages(methods):
+    def _charts(self, methods: Methods, inks: charts.Inks) -> Iterator[Chart]:
+        contest, pages = list(methods.values()), list(_pages(methods))
+        for measure in ("error", "test_error"):
+            yield from (charts.convergence(some, inks, measure) for some in pages)
+        has_successes = success_tells(contest)
+        if has_successes:
+            yield from map(charts.minima, _pages(methods, MOST_BARS))
+            for series in _pages(charts.schedules(contest)):
+                yield charts.success_by_stages(series, inks)
+            yield from (charts.success_by_cost(some, inks) for some in pages)
+        if has_successes or not all(result.has_curves for result in contest):
+            yield from (charts.cost_by_accuracy(some, inks) for some in pages)
+        if has_successes:
+            yield from map(charts.histograms, pages)
+        for some in pages:
             rows = [(result, row) for result in some.values() for _, row in charts.samples(result)]
-            traces = {(r, row): self._tracer(r, int(r.indices[row])) for r, row in rows}
-            yield charts.training_curves(some, {key: t for key, t in traces.items() if t})
+            replayed = {(r, row): self._tracer(r, int(r.indices[row])) for r, row in rows}
+            traces = {key: trace for key, trace in replayed.items() if trace}
+            if has_successes or traces:
+                yield charts.training_curves(some, traces)
 
-    def _embedded(self, chart: Chart) -> dict[str, Any]:
-        self._drawn += 1
-        name = f"{self._drawn:03}-{chart.name}"
+    def _embedded(self, chart: Chart, task: str = "") -> dict[str, Any]:
+        words = re.findall(r"[a-z0-9]+", task.lower()[:LONGEST_TASK_IN_A_NAME])
+        name = "-".join([*words, chart.name])
+        self._file_names[name] += 1
+        if self._file_names[name] > 1:
+            name += f"-{self._file_names[name]}"
         self._on_chart(name, chart)
         return embedded(chart, name)
 
 
-def _table(results: list[Result]) -> dict[str, Any]:
+def _table(results: Sequence[Result]) -> dict[str, Any]:
     table = tabulate(results, is_narrow=False)
     notes = {"notes": list(remarks(table, results)), "complaints": list(complaints(results))}
     return {"caption": table.caption, "columns": table.columns, **notes}
@@ -134,21 +158,22 @@ def _table(results: list[Result]) -> dict[str, Any]:
 
 def _pages(items: Mapping[str, T], most: int = MOST_LINES) -> Iterator[dict[str, T]]:
     """Split what one chart could not tell apart, into parts of like size."""
-    pairs, count = list(items.items()), -(-len(items) // most)
+    pairs, count = list(items.items()), math.ceil(len(items) / most)
     for page in range(count):
         yield dict(pairs[page * len(pairs) // count : (page + 1) * len(pairs) // count])
 
 
-def _paired_tests(methods: charts.Methods) -> list[TableColumn]:
+def _paired_tests(methods: Methods) -> list[TableColumn]:
     names = list(methods)
     is_small = len(names) <= ALL_PAIRS_UP_TO
     pairs = list(combinations(names, 2)) if is_small else [(names[0], b) for b in names[1:]]
     if not pairs:
         return []
+    comparisons = [compare_methods(methods[a], methods[b], len(methods)) for a, b in pairs]
     return [
         TableColumn("from", [a for a, _ in pairs], False),
         TableColumn("to", [b for _, b in pairs], False),
-        *figure_columns(compare_pairs(((methods[a], methods[b]) for a, b in pairs), is_timed=True)),
+        *figure_columns(comparisons),
     ]
 
 

@@ -141,7 +141,7 @@ def _as_text(value: object) -> str:
 
 
 def choices(kind: Kind) -> list[str]:
-    names = [part.name for part in registry().components(kind)]
+    names = [part.name for group in registry().grouped(kind).values() for part in group]
     return names if kind == "task" and names else [NONE, *names]
 
 

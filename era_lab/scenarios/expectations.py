@@ -59,9 +59,10 @@ class Expectations(Options):
     median_efes: Bounds | None = option(None, "The median EFEs of the successful runs.")
     mean_efes: Bounds | None = option(None, "The mean EFEs of the successful runs.")
     ert: Bounds | None = option(None, "The EFEs of all runs, for each success.")
-    seconds_per_success: Bounds | None = option(None, "The CPU time of all runs, for each success.")
+    seconds_per_success: Bounds | None = option(None, "The time of all runs, for each success.")
     mean_evaluations: Bounds | None = option(None, "The mean function evaluations of all runs.")
     error: Bounds | None = option(None, "The median final error of all runs.")
+    median_test_error: Bounds | None = option(None, "The median test error of all runs.")
     test_error: Bounds | None = option(None, "The mean test error of all runs.")
 
     @property

@@ -9,8 +9,8 @@ import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.batch import COLUMNS, Batch
-from era_lab.core.components import TaskComponent
-from era_lab.core.composition import Composition, Configured
+from era_lab.core.components import PLURALS, TaskComponent
+from era_lab.core.composition import Composition, Configured, ShortForm
 from era_lab.core.engine import draw_batch, is_wall_timed
 from era_lab.core.limits import Limits
 from era_lab.core.options import OptionError, option, validate
@@ -18,6 +18,7 @@ from era_lab.core.task import Task
 from era_lab.errors import ComponentError, EraLabError, IncompatibleError, InputError
 from era_lab.host.registry import registry
 from era_lab.host.specs import Spec, configure, is_absent
+from era_lab.native.compilation import Compiled, jit_enabled
 from era_lab.scenarios.expectations import Expectations
 from era_lab.scenarios.published import Published
 
@@ -71,11 +72,22 @@ class Experiment:
             "strategy": self.composition.strategy,
         }
 
+    @cached_property
+    def short_forms(self) -> dict[str, ShortForm]:
+        """Each component that it has, by its name and the options that were changed."""
+        forms = {kind: part.short_form for kind, part in self.components.items() if part}
+        return {"task": ShortForm(self.composition.task_name, {})} | forms
+
     @property
     def labels(self) -> dict[str, str]:
         """Each component as users would type it, or an empty string."""
-        labels = {kind: str(part or "") for kind, part in self.components.items()}
-        return labels | {"task": labels["task"] or self.composition.task_name}
+        return {kind: str(self.short_forms.get(kind, "")) for kind in PLURALS}
+
+    @property
+    def is_plain_python(self) -> bool:
+        """Whether any part of its method runs in the interpreter."""
+        functions = (part.component.function for part in self.composition.parts)
+        return not (jit_enabled() and all(isinstance(f, Compiled) for f in functions))
 
     @property
     def is_wall_timed(self) -> bool:

@@ -19,7 +19,9 @@ START_OPTIONS = ("init", "spread")  # these set where a task's runs begin, not w
 class RaceRules(Options):
     """Races the grid's settings on starts of their own, and keeps the winner for each task."""
 
-    by: Literal["ert", "seconds_per_success", "error"] = option("ert", "The lowest of this wins.")
+    by: Literal["ert", "seconds_per_success", "error", "test_error"] = option(
+        "ert", "The lowest of this wins. An error or a test error is the median over the starts."
+    )
     runs: int = option(64, "The most starts that a setting gets.", at_least=2, at_most=MAX_RUNS)
 
 
@@ -38,6 +40,7 @@ class Tuning(pydantic.BaseModel):
     efes: float
     seconds: float
     standings: list[Standing] = pydantic.Field(min_length=1)  # the winner first
+    edges: list[str] = []  # the winner's values that are the least or the greatest of the grid's
 
     @property
     def winner(self) -> str:
@@ -85,8 +88,11 @@ def races(grid: Sequence[Experiment], best: RaceRules, name: str) -> list[Experi
     groups = defaultdict(list)
     for experiment in grid:
         settings = experiment.settings
-        if settings.goal is None and best.by != "error":
-            raise InputError("Without a goal, costs cannot be compared. Give one, or by = 'error'.")
+        if settings.goal is None and best.by not in ("error", "test_error"):
+            raise InputError(
+                "Without a goal, costs cannot be compared. "
+                "Give one, or by = 'error' or 'test_error'."
+            )
         groups[problem_of(experiment), settings.seed, settings.runs].append(
             replace(experiment, title=experiment.title or name)
         )

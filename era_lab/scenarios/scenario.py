@@ -23,6 +23,7 @@ from era_lab.scenarios.toml_file import read_toml
 from era_lab.scenarios.toml_lines import Key, line_of
 
 MAX_EXPERIMENTS = 10_000
+TEST_FIGURES = ("test_error", "median_test_error")
 HEADINGS = ("title", "description", "plugins", "experiment")
 NOTES = ("name", "title", "expect", "published", "best")  # an experiment's keys that make no grid
 
@@ -242,9 +243,12 @@ class _Builder:
                 f"the limit is {MAX_RESULT_BYTES / 1e9:g} GB.",
                 (*here, "runs"),
             )
-        if experiment.expect.test_error and not _has_test_error(experiment):
+        uses = [("expect", figure) for figure in experiment.expect.given if figure in TEST_FIGURES]
+        if best is not None and best.by == "test_error":
+            uses.append(("best", "by"))
+        if uses and not _has_test_error(experiment):
             message = f"The task '{experiment.labels['task']}' has no test patterns."
-            raise ScenarioError(message, (*here, "expect", "test_error"))
+            raise ScenarioError(message, (*here, *uses[0]))
 
 
 def _has_test_error(experiment: Experiment) -> bool:

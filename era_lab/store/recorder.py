@@ -81,7 +81,8 @@ class Recorder:
         )
         accounts = [Account(j, r.key, self._store) for j, r in zip(jobs, records, strict=True)]
         with self._lock:
-            self._submissions += [submission] * is_listed
+            if is_listed:
+                self._submissions.append(submission)
             self._accounts += accounts
             if not self._is_watching:
                 self._is_watching = True

@@ -8,10 +8,11 @@ import pydantic
 from era_lab.core.arrays import Indices
 from era_lab.core.batch import Batch
 from era_lab.core.components import PLURALS, Kind
-from era_lab.core.composition import Composition
+from era_lab.core.composition import Composition, ShortForm, as_typed
 from era_lab.core.task import Task
 from era_lab.errors import InputError
 from era_lab.execution.provenance import Identities, library_versions, plugin_versions
+from era_lab.host.specs import as_table
 from era_lab.scenarios.expectations import Expectations
 from era_lab.scenarios.experiment import Experiment, Settings, compose
 from era_lab.scenarios.published import Published
@@ -26,7 +27,7 @@ class Record(pydantic.BaseModel):
     key: str  # of its runs
     title: str
     components: dict[Kind, dict[str, Any] | None] = pydantic.Field(min_length=len(PLURALS))
-    labels: dict[Kind, str] = pydantic.Field(min_length=len(PLURALS))
+    short_forms: dict[str, ShortForm]
     settings: Settings
     checksum: str
     weights: pydantic.PositiveInt
@@ -39,6 +40,23 @@ class Record(pydantic.BaseModel):
     test_error_is_share: bool = False  # where a store does not say, a plain number is never wrong
     tuning: Tuning | None = None
     is_wall_timed: bool = False
+    is_plain_python: bool = False
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_labels(cls, stored: Any) -> Any:
+        """Releases before 0.3 kept each component's short form only as text."""
+        if not (isinstance(stored, dict) and isinstance(stored.get("labels"), dict)):
+            return stored
+        forms = {kind: _short_form(label) for kind, label in stored["labels"].items() if label}
+        return stored | {"short_forms": forms}
+
+    @pydantic.field_validator("short_forms")
+    @classmethod
+    def _has_a_task(cls, forms: dict[str, ShortForm]) -> dict[str, ShortForm]:
+        if "task" not in forms:
+            raise ValueError("it names no task")
+        return forms
 
     @classmethod
     def of(cls, experiment: Experiment, identities: Identities, rivals: dict[str, int]) -> "Record":
@@ -47,7 +65,7 @@ class Record(pydantic.BaseModel):
             key=identities.key(experiment),
             title=experiment.title,
             components={kind: resolved[kind] for kind in PLURALS},
-            labels={kind: experiment.labels[kind] for kind in PLURALS},
+            short_forms=experiment.short_forms,
             settings=experiment.settings,
             checksum=identities.checksum(experiment.task),
             weights=experiment.task.size,
@@ -60,16 +78,26 @@ class Record(pydantic.BaseModel):
             test_error_is_share=experiment.task.test_error_is_share,
             tuning=tuning_of(experiment),
             is_wall_timed=experiment.is_wall_timed,
+            is_plain_python=experiment.is_plain_python,
         )
 
     def upgraded(self) -> "Record":
         """Name an earlier release's task as this one would."""
-        task, label = self.components["task"], self.labels["task"]
+        task, form = self.components["task"], self.short_forms["task"]
         if task is None or task.get("name") not in CENTRED_IN_0_1 or "instance" in task:
             return self
         components = self.components | {"task": task | {"instance": 0}}
-        labels = self.labels | {"task": f"{label}{',' if ':' in label else ':'}instance=0"}
-        return self.model_copy(update={"components": components, "labels": labels})
+        forms = self.short_forms | {"task": ShortForm(form.name, form.options | {"instance": "0"})}
+        return self.model_copy(update={"components": components, "short_forms": forms})
+
+
+def _short_form(label: object) -> ShortForm:
+    try:
+        options = as_table(str(label))
+    except InputError:  # such as a path with a lone bracket in it
+        return ShortForm(str(label), {})
+    name = options.pop("name")
+    return ShortForm(name, {key: as_typed(value) for key, value in options.items()})
 
 
 class Submission(pydantic.BaseModel):
@@ -106,7 +134,7 @@ class StoredExperiment(Experiment):
     @classmethod
     def of(cls, record: Record, time: str) -> "StoredExperiment":
         return cls(
-            Composition(AbsentTask(record), record.labels["task"].partition(":")[0], None, None),
+            Composition(AbsentTask(record), record.short_forms["task"].name, None, None),
             record.settings,
             title=record.title,
             expect=record.expect,
@@ -116,8 +144,12 @@ class StoredExperiment(Experiment):
         )
 
     @property
-    def labels(self) -> dict[str, str]:
-        return {kind: self.record.labels[kind] for kind in PLURALS}
+    def short_forms(self) -> dict[str, ShortForm]:
+        return self.record.short_forms
+
+    @property
+    def is_plain_python(self) -> bool:
+        return self.record.is_plain_python
 
     @property
     def tuning(self) -> Tuning | None:

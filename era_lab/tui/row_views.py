@@ -1,25 +1,25 @@
-"""How a row looks: its cells, its details, and the charts that compare it with its neighbours."""
+"""How a row looks: its cells and its details."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
-from era_lab.analysis.figures import FIGURES
+from era_lab.analysis.numbers import Show, duration, number, percent, span, three_digits
+from era_lab.analysis.racing import RACED
 from era_lab.analysis.result import OTHER
-from era_lab.analysis.statistics import success_against_cost
-from era_lab.analysis.table import describe_tuning, duration, number, percent, span
-from era_lab.charts.description import Axis, Chart, Ink, Mark, extent, pieces
+from era_lab.analysis.statistics import Interval
+from era_lab.analysis.table import PLAIN_PYTHON, PLAIN_PYTHON_NOTE, describe_tuning
 from era_lab.execution.job import State
+from era_lab.scenarios.experiment import Experiment
+from era_lab.scenarios.published import Published
 from era_lab.scenarios.races import GridRace, tuning_of
 from era_lab.tui.rows import ExperimentRow
-from era_lab.tui.widgets.plot import ChartOrNote, Note
 from era_lab.tui.widgets.sheet import Cell, SheetColumn
 
-COMPARED = 6
-BAR = 5
-BINS = 60  # of a histogram
+Phrase = str | tuple[str, str]  # perhaps with its style
+
+BAR = 5  # characters of a progress bar
+LONG_COUNT = 1e5  # from this on, counts are rounded to thousands or millions
 TONES = {"pass": "good", "inconclusive": "", "FAIL": "bad", "ERROR": "bad"}
 MARKS = {
     "pass": ("✓", "$text-success"),
@@ -33,61 +33,237 @@ def _published(row: ExperimentRow, figure: str) -> float:
     return math.nan if value is None else float(value)
 
 
-def _trapped(row: ExperimentRow) -> float:
-    return sum(share for level, share in row.figures.minima.items() if level != OTHER)
+def _short(count: float) -> str:
+    if count < LONG_COUNT:
+        return f"{count:,.0f}"
+    return f"{count / 1e3:.0f}k" if count < 1e6 else f"{count / 1e6:.3g}M"
 
 
-# Each column, and the key that sorts by it.
-COLUMNS: dict[SheetColumn, Callable[[ExperimentRow], Any]] = {
-    SheetColumn("#", 3): lambda row: row.number,
-    SheetColumn("experiment", 16, False, grows=3, keeps_end=True): lambda row: row.label,
-    SheetColumn("progress", 9, False): lambda row: (
-        row.figures.runs / max(row.runs, 1),
-        row.state.value,
+def _cost(value: float | None) -> str:
+    return _short(value) if value and LONG_COUNT <= value < math.inf else number(value)
+
+
+def _show_test_error(row: ExperimentRow) -> Show:
+    if row.experiment and row.experiment.task.test_error_is_share:
+        return lambda share: f"{percent(share)}%"
+    return three_digits
+
+
+def _range(show: Show, interval: Interval, between: str = " to ") -> Cell:
+    is_known = bool(span(show, interval))
+    return Cell(between.join(map(show, interval)) if is_known else "", "muted")
+
+
+def _number_cell(row: ExperimentRow) -> Cell:
+    return Cell(f"●{row.number}", "good") if row.is_marked else Cell(str(row.number), "muted")
+
+
+def _progress(row: ExperimentRow) -> Cell:
+    if row.state is State.RUNNING:
+        filled = int(row.share_done * BAR)
+        bar = "█" * filled + "░" * (BAR - filled)
+        return Cell(f"{bar} {min(int(100 * row.share_done), 99):>2}%")
+    if row.state is State.DONE:
+        return Cell(f"✓ {_short(row.runs)}", "muted")
+    if row.state is State.UNFINISHED:
+        return Cell(f"{_short(row.figures.runs)}/{_short(row.runs)}")
+    if row.races and not row.has_ended:
+        return Cell("tuning")
+    return Cell(row.state.value, "muted" if row.state is State.QUEUED else "")
+
+
+def _success_range(row: ExperimentRow) -> Cell:
+    low, high = row.figures.interval
+    text = f"{math.floor(100 * low)}-{math.ceil(100 * high)}"
+    return Cell(text if row.figures.runs else "", "muted")
+
+
+def _minima(row: ExperimentRow) -> dict[str, float]:
+    return {level: share for level, share in row.figures.minima.items() if level != OTHER}
+
+
+def _time(row: ExperimentRow, seconds: float) -> Cell:
+    is_marked = row.is_handicapped and math.isfinite(seconds)
+    return Cell(duration(seconds) + (PLAIN_PYTHON if is_marked else ""))
+
+
+def _has_test_error(row: ExperimentRow) -> bool:
+    return not math.isnan(row.figures.test_error)
+
+
+class View(NamedTuple):
+    """A column of the table. It shows if any row `fills` it."""
+
+    column: SheetColumn
+    key: Callable[[ExperimentRow], Any]  # that sorts by it
+    cell: Callable[[ExperimentRow], Cell]
+    question: Literal["error", "success", "both"] = "both"  # how low, or how often?
+    fills: Callable[[ExperimentRow], object] = lambda _: True
+
+
+VIEWS = (
+    View(SheetColumn("#", 3), lambda row: row.number, _number_cell),
+    View(
+        SheetColumn("experiment", 16, is_number=False, grows=3, keeps_end=True),
+        lambda row: row.label,
+        lambda row: Cell(row.label, shorter=row.short_label),
     ),
-    SheetColumn("success %", 10): lambda row: row.figures.success,
-    SheetColumn("95% CI", 7, spare=1): lambda row: row.figures.interval[0],
-    SheetColumn("paper", 6): lambda row: _published(row, "success"),
-    SheetColumn(" % at each minimum", 27, False, spare=11): _trapped,
-    SheetColumn("med EFEs", 9): lambda row: row.figures.median,
-    SheetColumn("paper ", 7, spare=14): lambda row: _published(row, "median_efes"),
-    SheetColumn("ERT", 7): lambda row: row.figures.ert,
-    SheetColumn("ERT 95% CI", 13, spare=12): lambda row: row.figures.ert_interval[0],
-    SheetColumn("CPU", 8, spare=1): lambda row: row.figures.seconds,
-    SheetColumn("check", 6, False): lambda row: row.figures.check,
-    SheetColumn("scenario", 12, False, grows=1, spare=30, keeps_end=True): lambda row: (
-        row.scenario.title
+    View(
+        SheetColumn("progress", 9, is_number=False),
+        lambda row: (row.figures.runs / max(row.runs, 1), row.state.value),
+        _progress,
     ),
-}
+    View(
+        SheetColumn("med error", 10),
+        lambda row: row.error,
+        lambda row: Cell(three_digits(row.error)),
+        "error",
+    ),
+    View(
+        SheetColumn("error 95% CI", 20, spare=14),
+        lambda row: row.figures.error_interval[0],
+        lambda row: _range(three_digits, row.figures.error_interval),
+        "error",
+    ),
+    View(
+        SheetColumn("med test", 9),
+        lambda row: row.figures.test_error,
+        lambda row: Cell(
+            _show_test_error(row)(row.figures.test_error) if _has_test_error(row) else "-"
+        ),
+        "error",
+        _has_test_error,
+    ),
+    View(
+        SheetColumn("test 95% CI", 20, spare=15),
+        lambda row: row.figures.test_interval[0],
+        lambda row: _range(_show_test_error(row), row.figures.test_interval),
+        "error",
+        _has_test_error,
+    ),
+    View(
+        SheetColumn("EFEs/run", 9, spare=2),
+        lambda row: row.figures.run_efes,
+        lambda row: Cell(_cost(row.live[0].efes if row.is_in_first_run else row.figures.run_efes)),
+        "error",
+    ),
+    View(
+        SheetColumn("time/run", 9, spare=1),
+        lambda row: row.figures.run_seconds,
+        lambda row: _time(row, row.figures.run_seconds),
+        "error",
+    ),
+    View(
+        SheetColumn("success %", 10),
+        lambda row: row.figures.success,
+        lambda row: Cell(percent(row.figures.success)),
+        "success",
+    ),
+    View(
+        SheetColumn("95% CI", 7, spare=1),
+        lambda row: row.figures.interval[0],
+        _success_range,
+        "success",
+    ),
+    View(
+        SheetColumn("paper", 6),
+        lambda row: _published(row, "success"),
+        lambda row: Cell(percent(_published(row, "success")), "muted"),
+        "success",
+        lambda row: not math.isnan(_published(row, "success")),
+    ),
+    View(
+        SheetColumn(" % at each minimum", 27, is_number=False, spare=11),
+        lambda row: sum(_minima(row).values()),
+        lambda row: Cell(" ".join(f"{at:>7}:{percent(p):>5}" for at, p in _minima(row).items())),
+        "success",
+        lambda row: row.experiment and row.experiment.task.minima,
+    ),
+    View(
+        SheetColumn("med EFEs", 9),
+        lambda row: row.figures.median,
+        lambda row: Cell(_cost(row.figures.median)),
+        "success",
+    ),
+    View(
+        SheetColumn("paper", 7, spare=14),
+        lambda row: _published(row, "median_efes"),
+        lambda row: Cell(_cost(_published(row, "median_efes")), "muted"),
+        "success",
+        lambda row: not math.isnan(_published(row, "median_efes")),
+    ),
+    View(
+        SheetColumn("ERT", 7),
+        lambda row: row.figures.ert,
+        lambda row: Cell(_cost(row.figures.ert)),
+        "success",
+    ),
+    View(
+        SheetColumn("ERT 95% CI", 13, spare=12),
+        lambda row: row.figures.ert_interval[0],
+        lambda row: _range(_cost, row.figures.ert_interval, "-"),
+        "success",
+    ),
+    View(
+        SheetColumn("time", 8, spare=1),
+        lambda row: row.figures.seconds,
+        lambda row: _time(row, row.figures.seconds),
+        "success",
+    ),
+    View(
+        SheetColumn("check", 6, is_number=False),
+        lambda row: row.figures.check,
+        lambda row: Cell(row.figures.check, TONES.get(row.figures.check, "")),
+        fills=lambda row: row.experiment and row.experiment.expect.given,
+    ),
+    View(
+        SheetColumn("scenario", 12, is_number=False, grows=1, spare=30, keeps_end=True),
+        lambda row: row.scenario.title,
+        lambda row: Cell(row.scenario.title, "muted"),
+    ),
+)
+NAME_COLUMNS = 2
 
 
-def columns(rows: Sequence[ExperimentRow]) -> list[SheetColumn]:
-    """The longest verdict takes its room from the names only while a row has it."""
-    longest = max((len(row.figures.check) for row in rows), default=0)
-    return [c._replace(width=max(c.width, longest)) if c.heading == "check" else c for c in COLUMNS]
+def is_decided_by_error(contest: Sequence[ExperimentRow]) -> bool:
+    """As in `analysis.contests`, once there is anything to go by."""
+    has_goal = any(row.experiment and row.experiment.settings.goal is not None for row in contest)
+    has_begun = any(row.figures.runs or row.live for row in contest)
+    return not has_goal or (has_begun and not any(row.figures.success > 0 for row in contest))
 
 
-def empty_columns(rows: Sequence[ExperimentRow]) -> set[int]:
-    """Name the columns that none of these rows will ever fill."""
-    experiments = [row.experiment for row in rows if row.experiment]
-    papers = [experiment.published for experiment in experiments if experiment.published]
-    filled = {
-        "paper": any(paper.success is not None for paper in papers),
-        "paper ": any(paper.median_efes is not None for paper in papers),
-        " % at each minimum": any(experiment.task.minima for experiment in experiments),
-        "check": any(experiment.expect.model_fields_set for experiment in experiments),
-        "scenario": len({row.scenario.title for row in rows}) > 1,
-    }
-    return {k for k, column in enumerate(COLUMNS) if not filled.get(column.heading, True)}
+def layout(rows: Sequence[ExperimentRow], by_error: bool) -> tuple[list[SheetColumn], set[int]]:
+    """Return the columns for these rows, and the numbers of those to hide."""
+    columns, hidden = [], set()
+    has_failures = any(row.figures.success == 0 for row in rows)
+    for place, view in enumerate(VIEWS):
+        column, is_shown = view.column, any(map(view.fills, rows))
+        if column.heading == "experiment":
+            column = column._replace(wanted=max((len(row.label) for row in rows), default=0))
+        elif column.heading == "check":  # a long verdict takes room from the names only if it must
+            column = column._replace(
+                width=max([column.width, *(len(r.figures.check) for r in rows)])
+            )
+        elif column.heading == "scenario":
+            is_shown = len({row.scenario.title for row in rows}) > 1
+        elif view.question == "success" and by_error:
+            is_shown = False
+        elif view.question == "error" and not by_error:
+            # Success says nothing of how low a method got that had none.
+            is_shown = has_failures and column.heading == "med error"
+            column = column._replace(spare=1)
+        columns.append(column)
+        if not is_shown and place >= NAME_COLUMNS:
+            hidden.add(place)
+    return columns, hidden
 
 
 def ordered(rows: Sequence[ExperimentRow], column: int, descending: bool) -> list[ExperimentRow]:
     """Rows that lack the figure come last, whichever way the rest go."""
-    key = list(COLUMNS.values())[column]
-    pairs = [(key(row), row) for row in rows]
-    lacking = [row for value, row in pairs if value != value]
-    known = sorted((p for p in pairs if p[0] == p[0]), key=lambda p: p[0], reverse=descending)
-    return [row for _, row in known] + lacking
+    keys = {row: VIEWS[column].key(row) for row in rows}
+    lacking = {row: None for row, key in keys.items() if isinstance(key, float) and math.isnan(key)}
+    known = (row for row in rows if row not in lacking)
+    return [*sorted(known, key=keys.__getitem__, reverse=descending), *lacking]
 
 
 def matches(row: ExperimentRow, words: Sequence[str]) -> bool:
@@ -99,157 +275,92 @@ def matches(row: ExperimentRow, words: Sequence[str]) -> bool:
     return all(word in text.lower() for word in words)
 
 
-def _progress(row: ExperimentRow) -> Cell:
-    share = row.figures.runs / row.runs
-    if row.state is State.RUNNING:
-        filled = int(share * BAR)
-        return Cell(f"{'█' * filled}{'░' * (BAR - filled)} {int(100 * share):>2}%")
-    if row.state is State.DONE:
-        return Cell(f"✓ {_short(row.runs)}", "muted")
-    if row.races and not row.has_ended:
-        return Cell("tuning")
-    return Cell(row.state.value, "muted" if row.state is State.QUEUED else "")
-
-
-def _short(count: float) -> str:
-    return (
-        f"{count:,.0f}"
-        if count < 1e5
-        else f"{count / 1e3:.0f}k"
-        if count < 1e6
-        else f"{count / 1e6:.3g}M"
-    )
-
-
-def _cost(value: float | None) -> str:
-    return _short(value) if value and 1e5 <= value < math.inf else number(value)
-
-
 def cells(row: ExperimentRow) -> list[Cell]:
-    figures, name = row.figures, [Cell(str(row.number), "muted"), Cell(row.label)]
-    if row.is_marked:
-        name[0] = Cell(f"●{row.number}", "good")
-    if figures.problem:
-        return [*name, Cell(f"ERROR {figures.problem}", "bad")]
-    low, high = figures.interval
-    minima = [f"{at:>7}:{percent(share):>5}" for at, share in figures.minima.items() if at != OTHER]
-    return [
-        *name,
-        _progress(row),
-        Cell(percent(figures.success)),
-        Cell(f"{math.floor(100 * low)}-{math.ceil(100 * high)}" if figures.runs else "", "muted"),
-        Cell(percent(_published(row, "success")), "muted"),
-        Cell(" ".join(minima)),
-        Cell(_cost(figures.median)),
-        Cell(_cost(_published(row, "median_efes")), "muted"),
-        Cell(_cost(figures.ert)),
-        Cell(span(_cost, figures.ert_interval).strip("[]").replace(", ", "-"), "muted"),
-        Cell(duration(figures.seconds)),
-        Cell(figures.check, TONES.get(figures.check, "")),
-        Cell(row.scenario.title, "muted"),
-    ]
+    if row.figures.problem:
+        names = [view.cell(row) for view in VIEWS[:NAME_COLUMNS]]
+        return [*names, Cell(f"ERROR {row.figures.problem}", "bad")]
+    settings = row.experiment and row.experiment.settings
+    if settings and settings.goal is None:  # its successes are not those of rows that have a goal
+        return [Cell("") if view.question == "success" else view.cell(row) for view in VIEWS]
+    return [view.cell(row) for view in VIEWS]
 
 
-def details(row: ExperimentRow) -> list[str | tuple[str, str]]:
+def details(row: ExperimentRow, by_error: bool) -> Iterator[Phrase]:
     """Say what a narrow table has no room for."""
     figures, experiment = row.figures, row.experiment
     if figures.problem or experiment is None:
-        return [(f"ERROR {figures.problem}", "$text-error")]
+        yield f"ERROR {figures.problem}", "$text-error"
+        return
     if isinstance(experiment, GridRace):
-        count, figure = len(experiment.candidates), FIGURES[experiment.best.by].label
-        return [f"{count:,} settings race by {figure}. The winner then trains from fresh starts."]
+        count, figure = len(experiment.candidates), RACED[experiment.best.by].label
+        yield f"{count:,} settings race by {figure}. The winner then trains from fresh starts."
+        return
     settings = experiment.settings
-    parts: list[str | tuple[str, str]] = [
-        (" ".join(filter(None, experiment.labels.values())), "bold"),
-        (f"  {figures.runs:,} of {row.runs:,} runs, {settings.goal_text}", "$text-muted"),
-        (f", seed {settings.seed}. ", "$text-muted"),
-    ]
+    yield " ".join(filter(None, experiment.labels.values())), "bold"
+    runs = f"{figures.runs:,} of {row.runs:,} runs"
+    yield f"  {runs}, {settings.goal_text}, seed {settings.seed}. ", "$text-muted"
     if row.state is State.COMPILING:
-        parts.append("Compiling its methods. That happens once: later runs start at once. ")
-    if figures.success > 0:
-        parts.append(f"ERT {_cost(figures.ert)} {span(_cost, figures.ert_interval)}".strip())
-        is_timed = not math.isnan(figures.seconds)
-        parts.append(
-            f", or {duration(figures.seconds)}. " if is_timed else "; no time was stored. "
-        )
-    if settings.goal is None and figures.runs:
-        parts.append(f"{figures.success_means} ")
-    if ends := [
-        f"{percent(share)}% "
-        + ("short of the goal elsewhere" if at == OTHER else f"at the minimum {at}")
-        for at, share in figures.minima.items()
-        if share
-    ]:
-        parts.append(f"Failures: {', '.join(ends)}. ")
+        yield "Compiling its methods. That happens once: later runs start at once. "
+    if row.state is State.UNFINISHED:
+        yield "The store has no more yet. Any that are added will show here. "
+    if row.is_in_first_run:
+        yield f"In training: {row.live[0]}. "
+    if figures.runs:
+        yield from _errors(row, experiment) if by_error else _successes(row, experiment)
     for verdict in figures.verdicts:
         mark, tone = MARKS[verdict.status]
-        parts.append((f"{mark} {verdict}. ", tone))
+        yield f"{mark} {verdict}. ", tone
     if tuning := tuning_of(experiment):
-        parts.append(f"Tuned: {describe_tuning(tuning)} ")
-    if (paper := experiment.published) is not None:
-        source = paper.source + f", Table {paper.table}" * (paper.table is not None)
-        given = {
-            "success": None if paper.success is None else f"{percent(paper.success)}%",
-            "median EFEs": paper.median_efes,
-            "mean evaluations": paper.mean_evaluations,
-            "test error": paper.test_error,
-        }
-        listed = "".join(f", {name} {value}" for name, value in given.items() if value is not None)
-        parts.append((f"{source}{listed}. {paper.note or ''}", "$text-muted"))
-    return parts
+        yield f"Tuned: {describe_tuning(tuning)} "
+    if experiment.published is not None:
+        yield _citation(experiment.published), "$text-muted"
+    if row.is_handicapped:
+        yield PLAIN_PYTHON_NOTE, "$text-muted"
 
 
-def _compared(rows: Sequence[ExperimentRow], cursor: int) -> Sequence[ExperimentRow]:
-    """Return the cursor's page of its task's rows, so that moving within it changes nothing."""
-    alike = [row for row in rows if row.contest == rows[cursor].contest]
-    first = alike.index(rows[cursor]) // COMPARED * COMPARED if rows else 0
-    return alike[first : first + COMPARED]
+def _timed(seconds: float, experiment: Experiment) -> str:
+    if math.isnan(seconds):
+        return "; no time was stored. "
+    return f", or {duration(seconds)} of {'wall' if experiment.is_wall_timed else 'CPU'} time. "
 
 
-def chart_key(rows: Sequence[ExperimentRow], cursor: int) -> object:
-    """This changes whenever `comparison` would."""
-    return [(row, row.figures.runs) for row in _compared(rows, cursor)], rows and rows[
-        cursor
-    ].curve[-1:]
+def _errors(row: ExperimentRow, experiment: Experiment) -> Iterator[str]:
+    figures = row.figures
+    interval = span(three_digits, figures.error_interval)
+    yield f"Median error {three_digits(figures.error)} {interval}".rstrip()
+    if _has_test_error(row):
+        show = _show_test_error(row)
+        interval = span(show, figures.test_interval)
+        yield f", test error {show(figures.test_error)} {interval}".rstrip()
+    yield f", after {_cost(figures.run_efes)} EFEs{_timed(figures.run_seconds, experiment)}"
+    settings = experiment.settings
+    if settings.goal is None and not settings.budgets and figures.success > 0:
+        yield f"{percent(figures.success)}% succeeded. {figures.success_means} "
 
 
-def comparison(rows: Sequence[ExperimentRow], cursor: int) -> tuple[ChartOrNote, ChartOrNote]:
-    shown = {
-        row: Ink.numbered(place)._replace(symbol=str(row.number))
-        for place, row in enumerate(_compared(rows, cursor))
-        if row.figures.runs
+def _successes(row: ExperimentRow, experiment: Experiment) -> Iterator[str]:
+    figures = row.figures
+    if figures.success > 0:
+        yield f"ERT {_cost(figures.ert)} {span(_cost, figures.ert_interval)}".strip()
+        yield _timed(figures.seconds, experiment)
+    else:
+        yield from _errors(row, experiment)
+    ends = []
+    for level, share in figures.minima.items():
+        place = "short of the goal elsewhere" if level == OTHER else f"at the minimum {level}"
+        if share:
+            ends.append(f"{percent(share)}% {place}")
+    if ends:
+        yield f"Failures: {', '.join(ends)}. "
+
+
+def _citation(paper: Published) -> str:
+    given = {
+        "Table": paper.table,
+        "success": None if paper.success is None else f"{percent(paper.success)}%",
+        "median EFEs": paper.median_efes,
+        "mean evaluations": paper.mean_evaluations,
+        "mean test error": paper.test_error,
     }
-    title = "Spread of EFEs in successes"
-    spread: ChartOrNote = Note(title, "No run has succeeded yet." if rows else "")
-    if any(len(row.figures.costs) for row in shown):
-        spread = _histograms(title, shown)
-    if rows and len(curve := rows[cursor].curve) > 1:
-        efes, errors = np.array(curve).T
-        title = f"Best error of a run of #{rows[cursor].number} against EFEs"
-        return Chart.of(title, [Mark(efes, errors)], y=Axis(is_log=errors.min() > 0)), spread
-    curves = [_success_curve(row, ink) for row, ink in shown.items()]
-    axes = Axis(is_log=True), Axis(limits=(0, 100))
-    return Chart.of("Success % against EFEs", curves, *axes), spread
-
-
-def _success_curve(row: ExperimentRow, ink: Ink) -> Mark:
-    costs, shares = success_against_cost(row.figures.costs)
-    percents = 100 * row.figures.success * shares
-    x = np.r_[costs.min(initial=math.inf), costs, math.inf]
-    return Mark(x, np.r_[0, percents, percents.max(initial=0)], ink, row.label)
-
-
-def _histograms(title: str, rows: Mapping[ExperimentRow, Ink]) -> Chart:
-    """One above another, each with its base at a tick that bears its row's number."""
-    edges = np.geomspace(*extent([row.figures.costs for row in rows], is_log=True), BINS + 1)
-    marks, ticks = [], {}
-    for base, (row, ink) in enumerate(reversed(list(rows.items()))):
-        counts = np.histogram(row.figures.costs, edges)[0]
-        is_used = counts > 0
-        left, right = edges[:-1][is_used], edges[1:][is_used]
-        top = base + 0.8 * counts[is_used] / counts.max(initial=1)
-        bars = pieces(left, right, right, left), pieces(base, base, top, top)
-        marks.append(Mark(*bars, Ink(ink.colour, "area")))
-        ticks[float(base)] = ink.symbol
-    x = Axis(is_log=True, limits=(edges[0], edges[-1]))
-    return Chart.of(title, marks, x, Axis(limits=(0, len(rows)), ticks=ticks))
+    listed = [f"{name} {value}" for name, value in given.items() if value is not None]
+    return f"{', '.join([paper.source, *listed])}. {paper.note or ''}"

@@ -2,43 +2,61 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import product
+from typing import NamedTuple, get_args
 
 import numpy as np
 
+from era_lab.analysis.curves import Cost, Measure
 from era_lab.analysis.figures import FIGURES
+from era_lab.analysis.names import with_varied_settings
 from era_lab.analysis.result import Result
+from era_lab.analysis.statistics import Interval
 from era_lab.analysis.table import verdict
 from era_lab.analysis.verdicts import Status, Verdict, worst
 from era_lab.core.arrays import Vector
+from era_lab.core.running.curve import POINT
 from era_lab.errors import EraLabError
 from era_lab.execution.job import Job, State
+from era_lab.execution.live import LiveRun
 from era_lab.host.registry import registry
 from era_lab.host.specs import configure
+from era_lab.report.convergence import Quartiles
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.races import GridRace, problem_of, tuning_of
 from era_lab.scenarios.scenario import Scenario
-from era_lab.store import StoredExperiment
+from era_lab.store import Store, StoredExperiment
+
+RowCurves = Mapping[tuple[Measure, Cost], Quartiles]
 
 MAX_COSTS = 1000
-MAX_CURVE = 2000
-ENDED = (State.DONE, State.CANCELLED, State.FAILED)
+ENDED = (State.DONE, State.CANCELLED, State.FAILED, State.UNFINISHED)
+CURVES: list[tuple[Measure, Cost]] = list(product(get_args(Measure), get_args(Cost)))
+UNKNOWN = (math.nan, math.nan)
 
 
 class RowFigures(NamedTuple):
     runs: int = 0
     success: float = math.nan
-    interval: tuple[float, float] = (0.0, 1.0)
+    interval: Interval = (0.0, 1.0)
     minima: dict[str, float] = {}  # noqa: RUF012
     median: float = math.nan
     ert: float = math.nan
-    ert_interval: tuple[float, float] = (math.nan, math.nan)
+    ert_interval: Interval = UNKNOWN
     seconds: float = math.nan  # for each success
     costs: Vector = np.empty(0)  # of the successes, ascending: all, or evenly spaced quantiles
+    # Medians over all the runs.
+    error: float = math.nan
+    error_interval: Interval = UNKNOWN
+    test_error: float = math.nan
+    test_interval: Interval = UNKNOWN
+    run_efes: float = math.nan
+    run_seconds: float = math.nan
+    curves: RowCurves = {}  # noqa: RUF012
     verdicts: Sequence[Verdict] = ()
     check: str = ""
     problem: str | None = None
@@ -46,25 +64,34 @@ class RowFigures(NamedTuple):
 
     @classmethod
     def of(cls, result: Result) -> "RowFigures":
+        if not result.runs:
+            return cls(problem=result.problem)
         costs = np.sort(result.efes[result.succeeded])
         if len(costs) > MAX_COSTS:
             costs = costs[np.linspace(0, len(costs) - 1, MAX_COSTS).astype(int)]
-        if not result.runs:
-            return cls(problem=result.problem)
+        error, test_error = FIGURES["error"], FIGURES["median_test_error"]
+        curves = {axes: Quartiles.of(result, *axes) for axes in CURVES}
         return cls(
-            result.runs,
-            result.success,
-            result.success_interval,
-            result.minima,
-            result.cost.median,
-            result.ert,
-            result.ert_interval,
-            FIGURES["seconds_per_success"].value(result),
-            costs,
-            result.verdicts,
-            verdict(result) if result.is_complete else "",
-            result.problem,
-            result.success_means,
+            runs=result.runs,
+            success=result.success,
+            interval=result.success_interval,
+            minima=result.minima,
+            median=result.cost.median,
+            ert=result.ert,
+            ert_interval=result.ert_interval,
+            seconds=FIGURES["seconds_per_success"].value(result),
+            costs=costs,
+            error=error.value(result),
+            error_interval=error.interval(result, 0.95),
+            test_error=test_error.value(result),
+            test_interval=test_error.interval(result, 0.95),
+            run_efes=float(np.median(result.efes)),
+            run_seconds=float(np.median(result.seconds)),
+            curves={axes: curve for axes, curve in curves.items() if curve},
+            verdicts=result.verdicts,
+            check=verdict(result) if result.is_complete else "",
+            problem=result.problem,
+            success_means=result.success_means,
         )
 
     @property
@@ -104,9 +131,15 @@ class ExperimentRow:
     number: int = 0
     state: State = State.QUEUED
     figures: RowFigures = field(default_factory=RowFigures)
-    curve: list[tuple[float, float]] = field(default_factory=list)  # of a run in training
+    live: Sequence[LiveRun] = ()  # the runs in training
     races: Races | None = None  # until its job is submitted
     is_marked: bool = False
+    short_label: str = ""  # only what sets it apart from the table's other rows
+    is_handicapped: bool = False  # in plain Python, beside compiled methods on its task
+    store: Store | None = None  # that it was read from
+    _store_time: int = 0  # when that file had last changed, at the latest reading
+    _measures: dict[str, Vector] = field(default_factory=dict)
+    _measured: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # their runs
 
     @property
     def runs(self) -> int:
@@ -121,6 +154,40 @@ class ExperimentRow:
     def has_ended(self) -> bool:
         return self.state in ENDED
 
+    @property
+    def share_done(self) -> float:
+        """A run in training counts by the share of its budget that it has spent."""
+        done = self.figures.runs + sum(run.spent for run in self.live)
+        return min(done / max(self.runs, 1), 1.0)
+
+    @property
+    def is_in_first_run(self) -> bool:
+        return bool(self.live) and not self.figures.runs
+
+    @property
+    def error(self) -> float:
+        """The median error or, until a run has ended, the best so far of one in training."""
+        return self.live[0].error if self.is_in_first_run else self.figures.error
+
+    @property
+    def curves(self) -> RowCurves:
+        """Those of the finished runs or, until there are any, of one in training."""
+        if not self.is_in_first_run:
+            return self.figures.curves
+        columns = dict(zip(POINT, self.live[0].points.T, strict=True))
+        curves = {}
+        for of, by in CURVES:
+            is_known = np.isfinite(columns[of]) & (columns[by] > 0)
+            if is_known.any():
+                values = columns[of][is_known]
+                curves[of, by] = Quartiles(columns[by][is_known], values, values, values)
+        return curves
+
+    @property
+    def progress(self) -> Hashable:
+        """This changes whenever the row's looks would."""
+        return self.state, self.figures.runs, *(run.efes for run in self.live)
+
     def runnable(self) -> Experiment:
         """A stored experiment calls its plugins only now, when the user asks for a replay."""
         assert self.experiment is not None
@@ -129,48 +196,62 @@ class ExperimentRow:
         return self.experiment
 
     def update(self) -> bool:
-        """Read the job again, and tell whether anything has changed."""
-        if self.job is None or self.has_ended:
-            return False
-        state, before = self.job.state, (self.state, self.figures.runs, self.curve[-1:])
-        if state in ENDED or (state is State.RUNNING and self.job.finished_runs != before[1]):
-            self.figures = RowFigures.of(Result.of_job(self.job))
-        if self.figures.runs:
-            self.curve = []
-        elif training := self.job.training:
-            kept = self.curve[::2] if len(self.curve) >= MAX_CURVE else self.curve
-            self.curve = [*kept, training[0]]
+        """Read the job or the store again, and tell whether anything has changed."""
+        before = self.progress
+        if self.job is not None and not self.has_ended:
+            self._read_job(self.job)
+        elif self.state is State.UNFINISHED:
+            self.read_store()
+        return before != self.progress
+
+    def _read_job(self, job: Job) -> None:
+        state = job.state
+        if state in ENDED or (state is State.RUNNING and job.finished_runs != self.figures.runs):
+            self.figures = RowFigures.of(self._with_measures(Result.of_job(job)))
+        self.live = job.live_runs if state is State.RUNNING else ()
         self.state = state
-        return before != (state, self.figures.runs, self.curve[-1:])
+
+    def _with_measures(self, result: Result) -> Result:
+        """Ask the task only about the runs that have finished since the last reading."""
+        is_new = ~np.isin(result.indices, self._measured)
+        for name, new in result.experiment.measure(result.weights[is_new]).items():
+            values = np.empty(result.runs)
+            values[is_new], values[~is_new] = new, self._measures.get(name, ())
+            self._measures[name] = values
+        self._measured = result.indices
+        return replace(result, known_measures=dict(self._measures))
+
+    def read_store(self) -> None:
+        """Another process may still be writing the store, so read it whenever it has changed."""
+        assert self.store is not None and self.read is not None
+        changed = self.store.path.stat().st_mtime_ns
+        if changed != self._store_time:
+            result, self._store_time = self.read(), changed
+            self.figures = RowFigures.of(result)
+            self.state = State.DONE if result.is_complete else State.UNFINISHED
+            if result.failure:
+                self.state = State.FAILED
 
 
 def _components(experiment: Experiment) -> str:
     """Leave out a step that is the optimiser's own."""
+    forms = dict(experiment.short_forms)
     if isinstance(experiment, GridRace):
-        return f"{experiment.labels['task'].partition(':')[0]} best of {len(experiment.candidates)}"
-    names = dict(experiment.labels)
-    with suppress(EraLabError):  # a stored experiment's plugin may be gone
-        optimiser = registry().get("optimiser", names["optimiser"].partition(":")[0])
-        if optimiser.default_step and names["step"] == str(
-            configure("step", optimiser.default_step)
-        ):
-            del names["step"]
-    return " ".join(filter(None, [*names.values(), "(tuned)" * bool(tuning_of(experiment))]))
+        return f"{forms['task'].name} best of {len(experiment.candidates)}"
+    if "step" in forms:
+        with suppress(EraLabError):  # a stored experiment's plugin may be gone
+            default = registry().get("optimiser", forms["optimiser"].name).default_step
+            if default and forms["step"] == configure("step", default).short_form:
+                del forms["step"]
+    name = " ".join(map(str, forms.values()))
+    return f"{name} (tuned)" if tuning_of(experiment) else name
 
 
 def labels(experiments: Sequence[Experiment]) -> list[str]:
-    """Name each by its own title, or else by its components and the settings that set it apart."""
+    """Name each by its own title, or else by its task and its method."""
     titles = Counter(experiment.title for experiment in experiments)
-    parts = [_components(experiment) for experiment in experiments]
-    values: dict[tuple[str, str], set[object]] = {}
-    for part, experiment in zip(parts, experiments, strict=True):
-        for key, value in experiment.settings:
-            values.setdefault((part, key), set()).add(value)
+    names = with_varied_settings(experiments, list(map(_components, experiments)))
     return [
-        experiment.title
-        if experiment.title and titles[experiment.title] == 1
-        else " ".join(
-            [part, *(f"{k}={v}" for k, v in experiment.settings if len(values[part, k]) > 1)]
-        )
-        for part, experiment in zip(parts, experiments, strict=True)
+        experiment.title if experiment.title and titles[experiment.title] == 1 else name
+        for experiment, name in zip(experiments, names, strict=True)
     ]

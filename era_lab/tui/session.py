@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
+from era_lab.analysis.names import short_names
 from era_lab.analysis.result import Result
 from era_lab.errors import EraLabError
 from era_lab.execution.job import State
@@ -62,6 +63,7 @@ class Session:
                 row.state = State.CANCELLED if races.is_cancelled else State.FAILED
                 row.figures = RowFigures(problem=None if races.is_cancelled else str(error))
         with self._lock:
+            self._relate_rows()
             self._changed()
 
     def _submit(self, scenario: Scenario, rows: list[ExperimentRow]) -> None:
@@ -76,13 +78,8 @@ class Session:
             labels(scenario.experiments), scenario.experiments, strict=True
         ):
             read = partial(store.result, experiment)
-            result = read()
-            state = State.DONE if result.is_complete else State.CANCELLED
-            rows.append(
-                ExperimentRow(
-                    scenario, label, experiment, None, read, 0, state, RowFigures.of(result)
-                )
-            )
+            rows.append(ExperimentRow(scenario, label, experiment, read=read, store=store))
+            rows[-1].read_store()
         return self._add(scenario, rows)
 
     def _add(self, scenario: Scenario, rows: list[ExperimentRow]) -> list[ExperimentRow]:
@@ -96,6 +93,7 @@ class Session:
             for number, row in enumerate(rows, self.rows[-1].number + 1 if self.rows else 1):
                 row.number = number
             self.rows = self.rows + rows
+            self._relate_rows()
             self._changed()
         return rows
 
@@ -107,7 +105,17 @@ class Session:
     def clear_ended(self) -> None:
         with self._lock:
             self.rows = [row for row in self.rows if not row.has_ended]
+            self._relate_rows()
             self._changed()
+
+    def _relate_rows(self) -> None:
+        """Work out what depends on the table's other rows."""
+        experiments = {row: row.experiment for row in self.rows if row.experiment}
+        compiled = {row.contest for row, e in experiments.items() if not e.is_plain_python}
+        names = short_names(list(experiments.values()), with_tasks=True)
+        for row, name in zip(experiments, names, strict=True):
+            row.short_label = name
+            row.is_handicapped = experiments[row].is_plain_python and row.contest in compiled
 
     def _changed(self) -> None:
         self.status = self._status()
@@ -118,8 +126,10 @@ class Session:
         ended = sum(row.has_ended for row in rows)
         if ended == len(rows):
             found = Counter(row.figures.status for row in rows)
+            unfinished = sum(row.state is State.UNFINISHED for row in rows)
             counts = {
-                "ended": ended,
+                "ended": ended - unfinished,
+                "unfinished": unfinished,
                 "failed": found["fail"],
                 "inconclusive": found["inconclusive"],
             }

@@ -15,6 +15,38 @@ def _components_in(folder: str) -> list[Component]:
     return list(dict.fromkeys(member for member in members if isinstance(member, Component)))
 
 
+def _names_in(*folders: str) -> list[str]:
+    return sorted(component.name for folder in folders for component in _components_in(folder))
+
+
+# How lists show the components. Each goes under the first heading that names it.
+ERA_LAB_GROUPS = {
+    "the usual": [
+        "lm",
+        "bfgs",
+        "lbfgs",
+        "cg",
+        "adam",
+        "bp",
+        "restarts",
+        "era",
+        "auto",
+        "two-phase",
+    ],
+    "Newton-type": _names_in("optimisers.newton"),
+    "quasi-Newton": _names_in("optimisers.quasi_newton"),
+    "conjugate gradients": _names_in("optimisers.conjugate"),
+    "first order": _names_in("optimisers.first_order"),
+    "choosing starts": _names_in("strategies.starts"),
+    "global search": _names_in(
+        "strategies.escapes",
+        "strategies.libraries",
+        "strategies.portfolio",
+        "strategies.trajectories",
+    ),
+}
+
+
 @hookimpl
 def era_lab_tasks() -> list[Component]:
     return _components_in("tasks")

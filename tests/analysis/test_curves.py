@@ -89,7 +89,7 @@ def test_a_store_keeps_curves_whatever_the_order_of_its_runs(tmp_path):
 
 @pytest.mark.parametrize("budget", [{"max_epochs": 200}, {"max_efes": 100}])
 def test_the_final_weights_of_a_mini_batch_method_are_judged(budget):
-    result = era_lab.run(line(), blind, runs=2, **budget)
+    result = era_lab.run(line(), blind, runs=3, jobs=1, **budget)
     assert set(result.stops) <= {"epochs", "efes"}
     assert (result.efes <= budget.get("max_efes", np.inf) + 1e-9).all()
     assert list(result.errors) == pytest.approx([line().error(w) for w in result.weights])

@@ -6,10 +6,12 @@ import pytest
 from simulated_results import simulated, true_ert
 
 from era_lab.analysis.comparison import compare_pairs
+from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.ranking import League, lead
 from era_lab.scenarios.experiment import compose
 from era_lab.scenarios.races import problem_of
 
+ERT = FIGURES["ert"]
 TASKS = ("xor", "xor:output=linear", "sine")
 EXPERIMENTS = {(t, o): compose(t, o, "brent") for t in TASKS for o in ("bfgs", "cg", "sd")}
 
@@ -20,16 +22,16 @@ def league_of(costs, seed=0):
     for row, (optimiser, own) in enumerate(costs.items()):
         for column, (task, cost) in enumerate(zip(TASKS, own, strict=False)):
             runs = simulated(9 * seed + 3 * row + column, 0.6 * bool(cost), cost or 100)
-            league.add(replace(runs, experiment=EXPERIMENTS[task, optimiser]))
+            league.add(replace(runs, experiment=EXPERIMENTS[task, optimiser]), ERT)
     return league
 
 
 def test_a_lead_names_the_rivals_that_it_cannot_be_told_from():
     close, best, far = simulated(1, cost=105), simulated(2, cost=95), simulated(3, cost=300)
-    front = lead([close, best, far], "ert")
+    front = lead([close, best, far], ERT)
     assert {front.winner, *front.level} == {close, best} and front.p > 0.01
-    assert lead([far, best], "ert")[:2] == (best, far) and lead([far, best], "ert").level == []
-    assert lead([best], "ert") is lead([simulated(0, 0.0), simulated(1, 0.0)], "ert") is None
+    assert lead([far, best], ERT)[:2] == (best, far) and lead([far, best], ERT).level == []
+    assert lead([best], ERT) is lead([simulated(0, 0.0), simulated(1, 0.0)], ERT) is None
 
 
 def test_methods_rank_by_tasks_solved_and_then_by_cost():
@@ -54,7 +56,7 @@ def test_the_interval_of_a_rank_covers_the_truth():
     for seed in range(200):
         league = league_of({"cg": (100, 100, 100)}, seed)
         for task in TASKS:
-            league.add(replace(best, experiment=EXPERIMENTS[task, "bfgs"]))
+            league.add(replace(best, experiment=EXPERIMENTS[task, "bfgs"]), ERT)
         low, high = league.ranking()[1].interval
         covered += low <= true_ert(0.6) / best.ert <= high
     assert 180 <= covered <= 198

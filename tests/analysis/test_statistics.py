@@ -40,15 +40,6 @@ def test_curves_by_hand():
     costs, shares = statistics.success_against_cost(hits)
     assert (list(costs), list(8 * shares)) == ([1, 2, 4, 8], [2, 3, 4, 5])
     assert list(statistics.ert_by_target(hits, np.array([4, 10, 8, 5]))) == [9 / 3, 27 / 2]
-    ladder, spent, errors = (
-        np.array([1, 0.1]),
-        np.array([4, 10, 8, 5]),
-        np.array([0.1, 0.5, 0.1, 3]),
-    )
-    for first, shown in ((7, 7), (math.nan, math.inf)):  # a store from 0.1 has no first error
-        ends = np.full(4, first), errors
-        quartiles = statistics.error_quartiles(hits, ladder, spent, ends, np.array([1, 4, 10]))
-        assert quartiles.T.tolist() == [[1, 1, shown], [0.1, 1, 1], [0.1, 0.1, 0.5]]
 
 
 @pytest.mark.parametrize("name", ["success", "median_efes", "ert", "test_error"])

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import era_lab
-from era_lab.analysis.table import duration
+from era_lab.analysis.numbers import duration
 from era_lab.cli.main import execute
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -128,8 +128,8 @@ def test_the_report_opens_with_each_tasks_winner_and_a_ranking(study, cli):
     words = " ".join(re.sub("<[^>]*>", "", Path("report.html").read_text()).split())
     summary = words[words.index("Which method wins") : words.index("Ranking across tasks")]
     for plain in era_lab.open_store(study / "s.db").results()[:2]:
-        assert f"Least ERT: bfgs brent, at {plain.ert:.1f} Clear" in summary
-    assert "Least CPU time" in summary and "2 methods, led by bfgs brent" in words
+        assert f"Least ERT: bfgs, at {plain.ert:.1f} Clear" in summary
+    assert "Least CPU time" in summary and "then by ERT: led by bfgs brent" in words
     first, second = cli(f"compare {study}/s.db --json").json["ranking"]["ert"]
     assert (first["method"], first["wins"], first["ratio"]) == ("bfgs brent", 2, 1)
     assert 1 < second["interval"][0] < second["ratio"] < second["interval"][1]

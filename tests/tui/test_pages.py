@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import era_lab
-from era_lab.analysis.table import percent
+from era_lab.analysis.numbers import percent
 from era_lab.host.providers import disabled_marker
 from era_lab.tui.user_files import history_file
 from era_lab.tui.widgets.form import Form

@@ -2,11 +2,15 @@ import re
 import threading
 import time
 
+import numpy as np
+
 import era_lab
-from era_lab.analysis.table import number, percent
+from era_lab.analysis.numbers import number, percent
 from era_lab.execution.job import State
 from era_lab.plugin import optimiser
+from era_lab.scenarios.experiment import compose
 from era_lab.scenarios.scenario import load_scenario
+from era_lab.store.runner import StoringRunner
 
 LM, BFGS = 'task = "xor"; optimiser = "lm"', 'task = "xor"; optimiser = "bfgs"'
 
@@ -32,7 +36,8 @@ def test_one_key_compares_xor_with_and_without_era(visit):
     @visit(size=(130, 40))
     async def _(user):
         await user.press("d", see=r"  \d+ ended *$")
-        await user.see(r"Success % against EFEs.*Spread of EFEs")
+        await user.see(r"Success % against EFEs.*Best error against EFEs")
+        await user.press("g", see="Spread of EFEs.*Best error against seconds")
         line = (await user.see(r"^ +\d+ xor lm +✓ 200.*")).group()
         figures = percent(plain.success), percent(plain.minima["0.0625"]), number(plain.ert)
         assert {*figures, number(plain.cost.median), "pass"} <= set(line.replace(":", " ").split())
@@ -92,12 +97,12 @@ def test_two_marked_rows_are_compared_and_plots_keep_to_one_task(visit, scenario
     async def _(user):
         await user.open(path)
         assert "-".join(map(number, lm.ert_interval)) in user.screen
-        assert re.search(r"│1 xor lm +2 xor bfgs +│", user.screen)
+        assert re.search(r"│1 lm +2 bfgs +│", user.screen)
         await user.press("m", see="●1")
         await user.press("down", "m", see="Paired tests")
         assert re.search(rf"ERT +{number(lm.ert)} -> {number(bfgs.ert)} +p \S+ +worse", user.screen)
         assert "CPU /success" in user.screen
-        await user.press("escape", "down", see=r"│3 xor:output=linear lm +│")
+        await user.press("escape", "down", see=r"│3 lm +│")
         await user.press("m", see="differ in their task")
 
 
@@ -140,11 +145,11 @@ def test_cancelling_keeps_what_finished_and_a_long_run_shows_its_curve(visit, sc
 
     @visit
     async def _(user):
-        await user.open(path, see=r"░ +0% +0\.0")
+        await user.open(path, see=r"░ +0% +0\.1.*\n.*\n(.*\n)*.* [1-9]\d* of 100,000 runs")
         first, second = user.app.session.rows
         await user.press("c", see="cancelled")
         assert 0 < first.figures.runs == first.job.finished_runs
-        await user.press("down", see="Best error of a run of #2")
+        await user.press("down", see=r"In training: [\d,]+ EFEs, error 0\.1")
         await user.press("enter", see="not ended")
         await user.press("enter", see=r"Training… error \S+ after")
         await user.see("Error against EFEs")
@@ -218,3 +223,49 @@ def test_tasks_without_a_network_or_with_one_input_replay_too(visit, scenario):
         assert "Outputs" not in user.screen
         await user.pilot.resize_terminal(20, 6)
         await user.press("escape", "escape", see="era-lab")
+
+
+def test_without_a_goal_errors_lead_and_names_keep_what_differs(visit, scenario):
+    task = "friedman:hidden=3,patterns=30,noise=0.05"
+    rates = "adam:rate=[0.03,0.003]"
+    path = scenario(f'task = "{task}"; optimiser = "{rates}"', top="runs = 7\nmax_efes = 40")
+    result = era_lab.run(task, "adam:rate=0.003", runs=7, max_efes=40)
+    error, test_error = (f"{np.median(x):.3g}" for x in (result.errors, result.test_errors))
+
+    @visit
+    async def _(user):
+        await user.open(path)
+        await user.see(rf"2 rate=0.003 +✓ 7 +{error} +{test_error} +40.0")
+        assert "ERT" not in user.screen and "Success" not in user.screen
+        await user.see("Best error against EFEs.*Best error against seconds")
+        await user.press("g", see="Test error against EFEs")
+
+
+def test_a_second_enter_queues_nothing_more(visit, scenario):
+    path = scenario(LM)
+
+    @visit
+    async def _(user):
+        for _ in range(2):
+            user.app.open_scenarios(str(path))
+        await user.see(r"  1 ended")
+        assert len(user.app.session.rows) == 1
+
+
+def test_a_store_that_is_being_written_is_followed(visit, install):
+    install("slow", crawl)
+    with StoringRunner(1, "growing.db") as runner:
+        job = runner.submit(compose("xor", "crawl", runs=100_000, max_epochs=2))
+        runner.save()
+        store = era_lab.open_store("growing.db")
+
+        @visit
+        async def _(user):
+            user.app.add_rows(lambda session: session.reopen(store, store.scenarios()[0]))
+            await user.see(r"\d/100k.*")
+            [row] = user.app.session.rows
+            seen = row.figures.runs
+            await user.until(lambda: row.figures.runs > seen)
+            assert "cancelled" not in user.screen and "1 unfinished" in user.screen
+
+        job.cancel()

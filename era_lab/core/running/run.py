@@ -499,7 +499,7 @@ class Run(Shared):
         stage.target = max(tolerance, self.goal) if is_real else tolerance
         stage.last_epoch, stage.patience = self.epochs + max_epochs, patience
         stage.progress_error, stage.progress_epoch = math.inf, self.epochs
-        stage.non_finite_epochs, stage.step_length = 0, 0.0
+        stage.non_finite_epochs, stage.step_length, stage.judged_epoch = 0, 0.0, self.epochs
         self.model.weight, self.model.shift = 1.0, 0.0
         self._is_linearised = False
         region.fresh, region.damping, region.radius = True, 0.0, 0.0

@@ -22,7 +22,6 @@ from era_lab.execution.job import Job, State
 from era_lab.execution.provenance import Identities
 from era_lab.execution.remote.dispatch import POLL_SECONDS, arrives, dispatch
 from era_lab.execution.remote.recipe import RemoteExperiment, inspect, obstacle
-from era_lab.native.compilation import Compiled, jit_enabled
 from era_lab.network.task import Network
 from era_lab.scenarios.experiment import Experiment
 
@@ -32,11 +31,10 @@ SAMPLE_SECONDS = 0.3  # before this, a job's speed says little
 
 def holds_the_lock(experiment: Experiment) -> bool:
     """Tell whether processes could train an experiment faster than threads."""
-    task, parts = experiment.task, experiment.composition.parts
+    task = experiment.task
     if isinstance(task, Network) and task.is_slow:  # its time goes to NumPy, which lets go
         return False
-    is_compiled = all(isinstance(part.component.function, Compiled) for part in parts)
-    return (task.is_slow or not (is_compiled and jit_enabled())) and obstacle(experiment) is None
+    return (task.is_slow or experiment.is_plain_python) and obstacle(experiment) is None
 
 
 class Helper:

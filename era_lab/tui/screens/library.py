@@ -219,5 +219,7 @@ def _day(scenario: Scenario) -> str:
 
 def _contents(scenarios: list[Scenario]) -> str:
     experiments = [experiment for scenario in scenarios for experiment in scenario.experiments]
-    names = labels(experiments[:PREVIEW_LINES]) + ["…"] * (len(experiments) > PREVIEW_LINES)
+    names = labels(experiments[:PREVIEW_LINES])
+    if len(experiments) > PREVIEW_LINES:
+        names.append("…")
     return "\n".join([f"{counted(len(experiments), 'experiment')}:", *names])

@@ -1,12 +1,13 @@
 """The paired tests of two marked rows."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
 
-from era_lab.analysis.comparison import ALPHA, TOLERANCE, compare_pairs
+from era_lab.analysis.comparison import ALPHA, TOLERANCE, compare_methods
 from era_lab.errors import InputError
 from era_lab.report.differences import line
 from era_lab.tui.rows import ExperimentRow
@@ -18,20 +19,25 @@ Parts = list[str | tuple[str, str]]
 TONES = {"better": "$text-success", "worse": "$text-error", "same": ""}
 
 
-def paired_tests(a: ExperimentRow, b: ExperimentRow) -> Parts:
+def paired_tests(a: ExperimentRow, b: ExperimentRow, rows: Sequence[ExperimentRow]) -> Parts:
     """This reads the runs, so it belongs in the background."""
     if a.read is None or b.read is None or not (a.figures.runs and b.figures.runs):
         raise InputError("Both rows need finished runs before they can be compared.")
     if a.contest != b.contest:
         raise InputError(f"Rows {a.number} and {b.number} differ in their task or their goal.")
-    [found] = compare_pairs([(a.read(), b.read())], is_timed=True)
+    # Count the methods as `compare` does, so that the verdicts are the same.
+    scenarios = {id(a.scenario), id(b.scenario)}
+    rivals = [row for row in rows if row.contest == a.contest and id(row.scenario) in scenarios]
+    methods = sum(row.figures.runs > 0 for row in rivals)
+    found = compare_methods(a.read(), b.read(), methods)
     rule = (
         f"Over {found.starts:,} pairs of runs. Row {b.number} is better or worse where p is below "
-        f"{ALPHA:g}, after Holm's correction, and a cost or an error moves by over {TOLERANCE:.0%}."
+        f"{ALPHA:g}, allowing for all pairs of {methods} methods, and a cost or an error "
+        f"moves by over {TOLERANCE:.0%}."
     )
     return [
         (f"from {a.number} {a.label}\n  to {b.number} {b.label}\n\n", "bold"),
-        *((f"{line(d)}\n", TONES[d.verdict]) for d in found.differences.values()),
+        *((f"{line(found, d)}\n", TONES[d.verdict]) for d in found.telling),
         (f"\n{rule}", "$text-muted"),
     ]
 

@@ -10,8 +10,8 @@ from textual.containers import VerticalScroll
 from textual.suggester import SuggestFromList
 
 from era_lab.analysis.diagnosis import Diagnosis, diagnose
+from era_lab.analysis.numbers import number
 from era_lab.analysis.replay import Replay, Trace, rival_of, with_strategy
-from era_lab.analysis.table import number
 from era_lab.charts.description import Chart
 from era_lab.core.arrays import Vector
 from era_lab.native.compilation import on_compile
@@ -133,11 +133,10 @@ class ReplayPage(Page):
         words: list[str | tuple[str, str]] = []
         is_tall = self.has_class("-tall")
         for mark, showing, trace in zip(MARKS, self.showings, traces, strict=False):
-            name = f"{mark} {strategy_of(trace)}: " * (len(traces) > 1)
-            words += [
-                "\n" * bool(words),
-                *showing.words(trace, name, is_tall or trace is traces[-1]),
-            ]
+            name = f"{mark} {strategy_of(trace)}: " if len(traces) > 1 else ""
+            if words:
+                words.append("\n")
+            words += showing.words(trace, name, is_tall or trace is traces[-1])
         self._words.show(*words)
         if drawn := [trace for trace in traces if len(trace.efes)]:
             self.gallery.show(Curves(drawn, self._by_epoch).all() | self.showings[-1].network)

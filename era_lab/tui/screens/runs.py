@@ -7,8 +7,8 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from era_lab.analysis.numbers import duration, number
 from era_lab.analysis.result import Result
-from era_lab.analysis.table import duration, number
 from era_lab.core.running.stops import Stop
 from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.screens.page import BACK, Page
@@ -25,7 +25,7 @@ COLUMNS = (
     SheetColumn("stages", 7),
     SheetColumn("resets", 7),
     SheetColumn("rejected", 9),
-    SheetColumn("CPU", 8),
+    SheetColumn("time", 8),
     SheetColumn("because", 20, False, grows=1, spare=20),
 )
 STOP = 1

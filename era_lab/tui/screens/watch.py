@@ -11,14 +11,13 @@ from textual.widgets import Input
 
 from era_lab.scenarios.drafts import Draft, as_command, entries_of
 from era_lab.text import counted
+from era_lab.tui.row_charts import charts_of, compared
 from era_lab.tui.row_views import (
-    COLUMNS,
+    VIEWS,
     cells,
-    chart_key,
-    columns,
-    comparison,
     details,
-    empty_columns,
+    is_decided_by_error,
+    layout,
     matches,
     ordered,
 )
@@ -28,12 +27,13 @@ from era_lab.tui.screens.pair import Pair, paired_tests
 from era_lab.tui.screens.prompt import Copied, ask_to_save_scenario
 from era_lab.tui.screens.runs import RunsPage
 from era_lab.tui.session import Session
-from era_lab.tui.widgets.plot import Plot
+from era_lab.tui.widgets.plot import Note, Plot
 from era_lab.tui.widgets.sheet import Sheet
 from era_lab.tui.widgets.words import Words
 
 AROUND_ROWS = 7  # lines of headings, filter and details
 LEAST_ROWS = 4
+THREE_PLOTS = 150  # the least width for a third
 FEW_ROWS = 12  # more of them get the whole height of a wide window
 EMPTY = "Press d to compare XOR with and without ERA, n to compose an experiment or o to open one."
 
@@ -47,6 +47,7 @@ class Watch(Page):
         Binding("slash", "filter", "Filter", tooltip="Filter the table by words"),
         Binding("m", "mark", "Mark", tooltip="Mark this row; a second mark compares the two"),
         Binding("c", "cancel", "Cancel", tooltip="Cancel this experiment"),
+        Binding("g", "next_chart", "Graphs", tooltip="Show the next graphs"),
         Binding("C", "cancel_all", "Cancel all experiments", show=False),
         Binding("e", "edit", "Edit a copy of this experiment", show=False),
         Binding("y", "copy", "Copy this experiment's command", show=False),
@@ -59,9 +60,10 @@ class Watch(Page):
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[ExperimentRow] = []  # as filtered and sorted
-        self.sheet = Sheet(list(COLUMNS), lambda k: cells(self.rows[k]))
+        self.sheet = Sheet([view.column for view in VIEWS], lambda k: cells(self.rows[k]))
         self._filter = Input(placeholder="Words to look for, such as: lm era", compact=True)
-        self._details, self._plots = Words(id="details"), (Plot(), Plot())
+        self._details, self._plots = Words(id="details"), (Plot(), Plot(), Plot())
+        self._first_chart = 0
         self._version = -1
         self._charted: object = None
 
@@ -106,7 +108,6 @@ class Watch(Page):
         rows = [row for row in self.session.rows if not words or matches(row, words)]
         self.rows = ordered(rows, self.sheet.sort_column, self.sheet.descending)
         self._share_space()
-        self.sheet.columns, self.sheet.hidden = columns(rows), empty_columns(rows)
         self.sheet.show(len(rows), self.rows.index(current) if current in rows else None)
         self.on_sheet_moved()
 
@@ -118,15 +119,32 @@ class Watch(Page):
         self.query_one("#table").styles.max_height = count + AROUND_ROWS if is_short else None
 
     def on_sheet_moved(self) -> None:
+        """The task of the row under the cursor decides which figures lead."""
         row = self.row
+        by_error = is_decided_by_error([r for r in self.rows if row and r.contest == row.contest])
+        self.sheet.columns, self.sheet.hidden = layout(self.rows, by_error)
+        self.sheet.refresh()
         nothing = "No experiment matches. Esc removes the filter." if self.session.rows else EMPTY
-        self._details.show(*(details(row) if row else [nothing]))
-        if self._charted != (shown := chart_key(self.rows, self.sheet.cursor)):
-            self._charted = shown
-            for plot, figure in zip(
-                self._plots, comparison(self.rows, self.sheet.cursor), strict=True
-            ):
-                plot.show(figure)
+        self._details.show(*(details(row, by_error) if row else [nothing]))
+        self._draw(compared(self.rows, row) if row else [], by_error)
+
+    def on_resize(self) -> None:
+        self.on_sheet_moved()
+
+    def _draw(self, rows: Sequence[ExperimentRow], by_error: bool) -> None:
+        room = len(self._plots) if self.size.width >= THREE_PLOTS else len(self._plots) - 1
+        looks = [(row, row.label, row.figures.runs or row.progress) for row in rows]
+        if self._charted == (looks, by_error, room, self._first_chart):
+            return
+        charts = charts_of(rows, by_error) if rows else [Note("", "")]
+        if self._first_chart >= len(charts):
+            self._first_chart = 0
+        self._charted = looks, by_error, room, self._first_chart
+        shown = charts[self._first_chart : self._first_chart + room]
+        for place, plot in enumerate(self._plots):
+            plot.display = place < len(shown)
+            if plot.display:
+                plot.show(shown[place])
 
     def on_sheet_sorted(self) -> None:
         self._arrange(self.row)
@@ -151,7 +169,7 @@ class Watch(Page):
             self.sheet.refresh()
         else:  # the first mark stays, so that one baseline serves many rows
             self.lab.background(
-                partial(paired_tests, first, row),
+                partial(paired_tests, first, row, self.session.rows),
                 lambda parts: self.app.push_screen(Pair(parts)),
                 self.lab.complain,
                 owner=self,
@@ -174,6 +192,10 @@ class Watch(Page):
     def action_clear(self) -> None:
         self.session.clear_ended()
         self.tick()
+
+    def action_next_chart(self) -> None:
+        self._first_chart += sum(plot.display for plot in self._plots)
+        self.on_sheet_moved()
 
     def action_plots(self) -> None:
         self.toggle_class("-plain")

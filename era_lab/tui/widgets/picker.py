@@ -1,5 +1,6 @@
 """Chooses components of one kind, and edits the options of the one under the cursor."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
@@ -10,6 +11,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import OptionList
+from textual.widgets.option_list import Option
 
 from era_lab.core.components import Kind
 from era_lab.core.options import declared
@@ -62,9 +64,10 @@ class Picker(Horizontal):
 
     def __init__(self, kind: Kind, draft: Draft) -> None:
         super().__init__()
-        self.kind, self.draft, self.names = kind, draft, choices(kind)
+        self.kind, self.draft = kind, draft
         self.refusals: dict[str, str] = {}
-        self.list = Names(*map(self._line, self.names), compact=True)
+        self.names: list[str] = []  # one for each line of the list; a heading's is empty
+        self.list = Names(*self._lines(), compact=True)
         shown = [WITHOUT[kind][0] if name == NONE else name for name in self.names]
         self.finder = Finder(self.list, shown)
         self._pane, self._about = VerticalScroll(can_focus=False), Words(classes="about")
@@ -88,8 +91,18 @@ class Picker(Horizontal):
             yield self._about
 
     def on_mount(self) -> None:
-        first = self.chosen[0]
-        self.list.highlighted = self.names.index(first) if first in self.names else 0
+        first = self.chosen[0] if self.chosen[0] in self.names else choices(self.kind)[0]
+        self.list.highlighted = self.names.index(first)
+
+    def _lines(self) -> Iterator[Content | Option]:
+        groups = registry().grouped(self.kind)
+        headings = {members[0].name: heading for heading, members in groups.items()}
+        for name in choices(self.kind):
+            if name in headings and len(groups) > 1:
+                self.names.append("")
+                yield Option(Content.styled(plain(headings[name]), "italic"), disabled=True)
+            self.names.append(name)
+            yield self._line(name)
 
     def _line(self, name: str) -> Content:
         shown = WITHOUT[self.kind][0] if name == NONE else plain(name)
@@ -97,14 +110,14 @@ class Picker(Horizontal):
         return Content.assemble(
             ("● ", "bold $accent") if name in self.chosen else ("○ ", "$text-muted"),
             (shown, "$text-muted" if is_refused else ""),
-            (" ✗" * is_refused, "$text-error"),
+            (" ✗" if is_refused else "", "$text-error"),
         )
 
     def mark(self, refusals: dict[str, str]) -> None:
         """Show what is chosen, and what cannot work with the other choices."""
         self.refusals = refusals
         for place, name in enumerate(self.names):
-            if (line := self._line(name)) != self.list.get_option_at_index(place).prompt:
+            if name and (line := self._line(name)) != self.list.get_option_at_index(place).prompt:
                 self.list.replace_option_prompt_at_index(place, line)
         self._refusal.display = self.current in refusals
         self._refusal.show(f"✗ {refusals.get(self.current, '')}")
@@ -152,7 +165,8 @@ class Picker(Horizontal):
 
     def on_form_field_edited(self, _: FormField.Edited) -> None:
         if self._shown not in self.chosen:  # nobody edits what they do not mean to run
-            self._choose([*self.chosen * (len(self.chosen) > 1), self._shown])
+            is_grid = len(self.chosen) > 1
+            self._choose([*self.chosen, self._shown] if is_grid else [self._shown])
 
     def _choose(self, names: list[str]) -> None:
         self.draft.chosen[self.kind] = names

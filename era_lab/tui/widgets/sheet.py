@@ -30,11 +30,13 @@ class SheetColumn(NamedTuple):
     grows: int = 0  # its share of the spare width
     spare: int = 0  # unless 0, it is shown only if that leaves this much width to spare
     keeps_end: bool = False
+    wanted: int = 0  # in less width than this, all its cells take their shorter texts
 
 
 class Cell(NamedTuple):
     text: str
     tone: str = ""  # "good", "bad" or "muted"
+    shorter: str = ""
 
 
 @cache
@@ -103,10 +105,9 @@ class Sheet(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         room, row = self._room, y - 1 + self.scroll_offset.y
-        base = self._looks[
-            "header" if y == 0 else "cursor" if row == self.cursor < self.count else ""
-        ]
+        base = self._looks["cursor" if row == self.cursor < self.count else ""]
         if y == 0:
+            base = self._looks["header"]
             cells: Sequence[Cell] = [Cell(self._heading(k)) for k in range(len(self.columns))]
         elif row < self.count:
             cells = self._cells(row)
@@ -115,7 +116,9 @@ class Sheet(ScrollView, can_focus=True):
         segments, used = [Segment("▌" if y and row == self.cursor else " ", base)], 0
         for k, width in self._shown.items():
             if k < len(cells):
-                column, (text, tone) = self.columns[k], cells[k]
+                column, (text, tone, shorter) = self.columns[k], cells[k]
+                if shorter and width < column.wanted:
+                    text = shorter
                 if k == len(cells) - 1 < len(self.columns) - 1:
                     text = fitted(text, room - used - 1)
                 else:
@@ -126,8 +129,9 @@ class Sheet(ScrollView, can_focus=True):
         return Strip(segments).adjust_cell_length(room, base)
 
     def _heading(self, k: int) -> str:
-        arrow = "" if k != self.sort_column else "↓" if self.descending else "↑"
-        column = self.columns[k]
+        column, arrow = self.columns[k], "↓" if self.descending else "↑"
+        if k != self.sort_column:
+            return column.heading
         return arrow + column.heading if column.is_number else column.heading + arrow
 
     def _reveal(self) -> None:

@@ -65,18 +65,18 @@ def test_only_a_share_is_shown_as_a_percentage_even_from_a_store(tmp_path):
         era_lab.run({"name": "proben1", "file": str(tmp_path / name)}, "lm", runs=3, store=store)
         for name in ("classes.dt", "real.dt")
     ]
-    mse = ran[1].measures["test_error"].mean()
+    mse = np.median(ran[1].test_errors)
     assert mse > 1
 
     def shown(*results):
         return [(c.heading, c.cells) for c in tabulate(results).columns if "test" in c.heading]
 
     for classes, numbers in (ran, era_lab.open_store(store).results()):
-        assert shown(classes) == [("test err%", ["25.0"])]
-        assert shown(numbers) == [("test error", [f"{mse:.3g}"])]
+        assert shown(classes) == [("median test err%", ["25.0"])]
+        assert shown(numbers) == [("median test error", [f"{mse:.3g}"])]
         assert shown(classes, numbers) == [
-            ("test err%", ["25.0", "-"]),
-            ("test error", ["-", f"{mse:.3g}"]),
+            ("median test err%", ["25.0", "-"]),
+            ("median test error", ["-", f"{mse:.3g}"]),
         ]
 
 
