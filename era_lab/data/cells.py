@@ -132,7 +132,7 @@ def as_cell(value: Any) -> Cell:
     if isinstance(value, numbers.Number):
         return "" if math.isnan(number := float(value)) else number  # type: ignore[arg-type]
     if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
+        return value.decode(errors="backslashreplace").strip()  # different labels stay apart
     if value is None or value is np.ma.masked or str(value) in ("<NA>", "NaT"):
         return ""
     if isinstance(value, datetime.datetime | np.datetime64):  # as it reads in a text file

@@ -172,7 +172,7 @@ def test_arff_with_weights_escapes_dates_and_tabs(separator, tmp_path):
         1.5|2024-01-31|'O\'Neil'|{2}
 
         ?|?|"5%" % checked
-        3|2024-02-01|größe|{0.5}"""
+        3|2024-02-01|größe|{ 0.5 }"""
     table = as_table(written(tmp_path, text.replace("|", separator), "a.arff"))
     assert {column.name: column.labels for column in table.columns} == {
         "it's": ["1.5", "", "3"],

@@ -132,17 +132,37 @@ def test_a_target_of_times_with_no_unit_is_refused(file):
         pose(path, None, TableOptions())
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("温度", "shift_jis"), ("Расход", "cp1251")])
-def test_other_code_pages_are_read_on_request_and_never_garbled_in_silence(name, encoding, file):
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "shift_jis") for name in ("温度", "時間", "圧力", "ガス")),
+        ("Расход", "cp1251"),
+        ("πίεση", "cp1253"),
+        ("流量", "gbk"),
+        ("Länge", "cp850"),
+        ("całka", "cp1250"),
+    ],
+)
+def test_other_code_pages_are_read_on_request_and_otherwise_refused(name, encoding, file):
     path = file(CLEAN.replace("größe", name).encode(encoding))
     table = read_table(path, encoding=encoding)
     assert (table.names[0], table.notices) == (name, ())
-    assert "option 'encoding'" in read_table(path).notices[0]
+    with pytest.raises(InputError, match="--encoding"):
+        read_table(path)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["T °C", "µg/m³", "W/m²·°C", "Å² ±", "ações", "määrä", "« été »", "„Maß“", "l\u2019été", "Ø €"],
+)
+def test_western_names_need_no_encoding(name, file):
+    assert read_table(file(CLEAN.replace("größe", name).encode("cp1252"))).names[0] == name
 
 
 def test_no_bad_byte_is_replaced(file):
     content = CLEAN.encode().replace(b"blue", b"bl\xfcue", 1)
-    assert "not UTF-8" in read_table(file(content)).notices[0]
+    with pytest.raises(InputError, match=r"not UTF-8 throughout.*--encoding"):
+        read_table(file(content))
     with pytest.raises(InputError, match=r"Line 3 .* not text in utf-8"):
         read_table(file(content), encoding="utf-8")
     with pytest.raises(InputError, match="'zlib' is no encoding"):

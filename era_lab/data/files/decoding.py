@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from pathlib import Path
 
@@ -13,7 +14,21 @@ from era_lab.errors import InputError
 
 # A table has too few words to tell one code page from another, so only the commonest is offered.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-ADVICE = "set the option 'encoding', as to utf-8, shift_jis or cp1251"
+ADVICE = "set the option 'encoding' (--encoding), as to utf-8, cp1252, shift_jis or cp1251"
+# Almost any bytes decode as Windows-1252. These patterns mark other encodings, and are rare in it.
+NOT_WESTERN = re.compile(
+    rb"""(?=[\x80-\xff]) (?:
+      [\xc2-\xc4\xce\xcf] [\x80-\xbf] | \xe2 [\x80-\xbf]{2}     # UTF-8's accents, Greek and signs
+    | \xc5 [\x80-\xb1\xb4-\xbf]                                 # likewise, but for square angstroms
+    | (?<![a-z:\x80-\xff]) [\xc0-\xff]{2,} (?![a-z\x80-\xff])   # a word that is all accents
+    | (?!(.)\1\1) [\x80-\x9f\xa1-\xff]{4}                       # a long run that rules no line
+    | [\x82\x88-\x8b\x98\x9b] [\x80-\xff] | \x83 [@-\xff]       # Shift-JIS's first bytes
+    | [\x8c-\x9f] [\x80-\x9f\xa1-\xbf] [\x80-\xff]              # its others, in a row of signs
+    | (?<=[a-z]) [\x82\x84\x94] [a-z\xc0-\xff]                  # DOS's accents: quotes in a word
+    | (?<=[a-z]{2}) [\xb3\xb9\xbe\xbf] [a-z]{2}                 # Windows-1250's: signs in a word
+    )""",
+    re.VERBOSE | re.IGNORECASE,
+)
 CHUNK_BYTES = 2**20
 BYTE_ORDER_MARK = "\ufeff"
 DOS_END_OF_FILE = "\x1a"
@@ -29,11 +44,24 @@ def read_lines(path: Path, encoding: str | None) -> tuple[list[str], list[str]]:
         raise InputError(f"{path} is not text, or has null bytes. Save it as CSV, or {ADVICE}.")
     notices: list[str] = []
     if not (encoding or text.isascii() or chosen.lower().startswith("utf")):
+        _check_western(content, path)
         notices.append(
             Loss(f"The file is not UTF-8, and was read as {chosen}. If that garbles it, {ADVICE}.")
         )
     text = text.removeprefix(BYTE_ORDER_MARK).rstrip(DOS_END_OF_FILE)
     return list(io.StringIO(text, newline=None)), notices
+
+
+def _check_western(content: bytearray, path: Path) -> None:
+    if garbled := NOT_WESTERN.search(content):
+        raise InputError(
+            f"{path} is not UTF-8 throughout, and line {_line_at(content, garbled.start())} would "
+            f"be garbled as Windows-1252. Save it as UTF-8, or {ADVICE}."
+        )
+
+
+def _line_at(content: bytearray, place: int) -> int:
+    return content.count(b"\n", 0, place) + 1
 
 
 def _unpacked(path: Path) -> bytearray:
@@ -52,7 +80,7 @@ def _decoded(content: bytearray, encoding: str, path: Path) -> str:
     try:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = _line_at(content, error.start)
         raise InputError(
             f"Line {line} of {path} is not text in {encoding}. Correct it, or {ADVICE}."
         ) from None

@@ -19,7 +19,7 @@ COMMENT = re.compile(rf"({QUOTED})|%.*")
 SEPARATOR = re.compile(rf"({QUOTED})|\s*[,\t][ \t]*")
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 NOMINAL = re.compile(rf"\{{ *{VALUE}(,{VALUE})* *\}}")
-WEIGHT = re.compile(r",\{[^{} ]+\}$")
+WEIGHT = re.compile(r",\{ *[^{} ]+ *\}$")
 TYPES = {"date": "string", "integer": "real"}  # it has no dates, and would cut 1.5 to 1
 
 
