@@ -86,14 +86,20 @@ class Call:
         return self
 
     def _take_local_solver(self, bounds: Sides | None) -> None:
-        self.solver = take_solver(self.plan.local(), self.objective, bounds, self.least_steps)
+        plan = self.plan.local()
+        if self.objective.aside is not None:  # the goal is for the whole cost
+            plan = plan._replace(goal=None)
+        self.solver = take_solver(plan, self.objective, bounds, self.least_steps)
         self.lower, self.upper = self.solver.view.lower, self.solver.view.upper
         self.differences = self.solver.differences
 
-    def return_to_lowest(self) -> Vector:
-        """Recover from a run that the budget cut off, whose engine cannot be used again."""
+    def _replace_solver(self) -> None:
         self.earlier_differences = self.derivatives - self.objective.derivatives
         self._take_local_solver((self.lower, self.upper))
+
+    def return_to_lowest(self) -> Vector:
+        """Recover from a run that the budget cut off, whose engine cannot be used again."""
+        self._replace_solver()
         return self.objective.return_to_lowest()
 
     @property
@@ -122,7 +128,10 @@ class Call:
         return np.asarray(z / factors)
 
     def set_aside(self, residuals: Vector | None) -> None:
+        """Leave these residuals out of the cost, or with None count all in full again."""
         self.objective.set_aside(residuals)
+        if self.plan.goal is not None:
+            self._replace_solver()
         if self.differences is not None:
             self.differences.forget_steps()
 

@@ -56,7 +56,7 @@ class SquaresJudge(Judge[Linearised]):
         self.is_literal = max(gtol or 0.0, xtol or 0.0, ftol or 0.0) < DOUBLE
         self.finest_step = min(limits.PRECISION, xtol or DOUBLE, gtol or 1.0)
         self.has_retreated = False
-        self.may_set_aside = call.settings.goal is None  # a goal is for the whole cost
+        self.may_set_aside = True
 
     def begin(self) -> Vector:
         start = self.call.start
@@ -156,6 +156,8 @@ class SquaresJudge(Judge[Linearised]):
     def restates(self, here: Linearised) -> bool:
         """Set aside, once, residuals that dwarf those of a parameter that has yet to move."""
         if not self.may_set_aside or here.svd is None or here.relative_step <= limits.PRECISION:
+            return False
+        if (goal := self.call.settings.goal) is not None and here.value < goal:
             return False
         r, sizes = here.residuals, self.call.sizes(here.z)
         levels = abs(here.rows[here.free]).dot(abs(r)) / here.svd.lengths

@@ -62,6 +62,8 @@ def probe(judge: Judge[P], here: P, more_ways: list[Vector]) -> Finding:
     reach = np.maximum(limits.PROBE_REACH * sizes, abs(start - z))
     if call.is_bounded:  # a bound hides a saddle too, unless the slope presses on it
         is_pressing = abs(here.gradient) * limits.FIRST_PROBE * reach > margin
+        if call.differences is not None:  # a step widened across a plateau may give either sign
+            is_pressing &= call.differences.steps <= limits.FIRST_PROBE * call.objective.sizes(z)
         is_unseen = np.where(call.held(z, here.value, here.gradient), ~is_pressing, is_unseen)
         is_unseen &= call.lower < call.upper
     places = np.arange(z.size)

@@ -84,6 +84,21 @@ def test_a_constant_residual_hides_nothing(constant, jac):
     assert (result.fun[2], result.cost) == (constant, pytest.approx(constant**2 / 2))
 
 
+@pytest.mark.parametrize("bounds", [None, (-5, 5)])
+def test_a_goal_is_for_the_whole_cost_while_a_residual_is_set_aside(bounds):
+    def fit(constant, goal):
+        return era_lab.least_squares(
+            lambda x: np.append(rosen_residuals(x), constant), START, goal=goal, bounds=bounds
+        )
+
+    missed = fit(1e9, goal=1e-6)
+    assert (missed.success, missed.reason) == (False, "stationary")
+    assert missed.x == pytest.approx([1, 1])
+    assert fit(1e5, goal=1e10 / 2 + 1e-3).reason == "goal"
+    at_once = fit(1e9, goal=1e18)
+    assert (at_once.reason, list(at_once.x)) == ("goal", list(START))
+
+
 @pytest.mark.parametrize(
     ("large", "least"),
     [(lambda c: [1e9 + c], 0), (lambda c: [1e9 + c**2], -5), (lambda c: [c - 1e9, c + 1e9], -5)],
@@ -105,6 +120,21 @@ def test_a_residual_that_is_constant_only_for_a_while_still_counts():
     result = era_lab.least_squares(residuals, START)
     np.testing.assert_array_equal(result.fun, residuals(result.x))
     assert result.x[0] < 0.5 + 1e-5
+
+
+def test_a_plateau_that_ends_at_a_bound_is_left():
+    def variogram(d, nugget, sill, reach):
+        h = np.minimum(d / reach, 1)
+        return nugget + (sill - nugget) * (1.5 * h - 0.5 * h**3)
+
+    lags, random = np.linspace(0, 5, 30), np.random.default_rng(5)
+    for _ in range(30):
+        y = variogram(lags, 0.2, 1, 1.5) + random.normal(0, 0.1, lags.size)
+        result = era_lab.least_squares(
+            lambda p, y=y: variogram(lags, *p) - y, [0.1, 0.5, 20], bounds=([0, 0, 1e-3], np.inf)
+        )
+        assert result.success
+        assert result.x[2] == pytest.approx(1.5, abs=1)
 
 
 KINKED = {

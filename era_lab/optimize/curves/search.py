@@ -16,9 +16,7 @@ GLOBAL_HITS = 8
 SHORT_FIT = 50  # epochs, for each start
 LONG_FIT = 1000  # for one that has then become the lowest
 SAME = 1e-5  # costs that differ by this share are one minimum's
-USELESS = (
-    0.9  # a fit that leaves this share of the variation, as a peak off the data does, is no hit
-)
+USELESS = 0.9  # a fit that leaves this share of the variation, as a stray peak does, is no hit
 
 # How starts are drawn.
 SCREENED = 10  # random points for each free parameter, of which the lowest is the start
