@@ -74,7 +74,7 @@ def new(name: Path, /, *, kind: str = "optimiser") -> None:
         f"\nPut your method in {written[0]}. Then:\n"
         f"  era-lab plugins check {folder}\n"
         f"  era-lab plugins install --editable {folder}\n"
-        f"  era-lab run {folder}/scenarios",
+        f"  {scaffold.trial_command(name, chosen[0])}",
         file=sys.stderr,
     )
 

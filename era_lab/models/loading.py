@@ -50,6 +50,10 @@ def load(path: str | os.PathLike[str]) -> AnyModel:
         return kind.model_validate_json(content)
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
+        if isinstance(unknown := problem.get("ctx", {}).get("error"), InputError):
+            raise InputError(
+                f"{file} needs a plugin that is not loaded, or is damaged. {unknown}"
+            ) from None
         place = ".".join(map(str, problem["loc"])) or "its top"
         reason = problem["msg"].removeprefix("Value error, ")
         raise InputError(f"{file} is damaged at {place}: {reason}.") from None

@@ -55,7 +55,7 @@ def verify_export(part: Configured[Export], examples: int, seed: int) -> None:
             refusals.append(refusal)
             continue
         except ComponentError as error:
-            raise Breach("runs", str(error), description) from None
+            raise Breach("runs", Breach.raised(error, export).detail, description) from None
         _compare(export, model, written, _rows(model, examples, random), description)
     if len(refusals) == len(cases):
         raise refusals[0]
@@ -75,7 +75,8 @@ def _compare(export: Export, model: FittedModel, written: bytes, rows: Matrix, n
         except InputError:  # it lacks a program
             raise
         except Exception as error:
-            raise Breach("runs", f"Its evaluate raised {error!r}.", name) from None
+            detail = f"Its evaluate failed. {Breach.raised(error, export).detail}"
+            raise Breach("runs", detail, name) from None
     is_wrong = ~np.isclose(found, expected, AGREEMENT, AGREEMENT * abs(expected).max()).all(axis=1)
     if is_wrong.any():
         row = int(is_wrong.argmax())
@@ -90,6 +91,8 @@ def _models(random: np.random.Generator) -> Iterator[tuple[str, FittedModel]]:
     y = Number(name="y", centre=2.0, scale=0.5, low=1.0, high=3.0)
     limited = y.model_copy(update={"floor": 1.9, "ceiling": 2.1})
     grade = Category(name="b", categories=["1", "2", "3"], shares=[0.5, 0.3, 0.2], by_value=True)
+    gappy = grade.model_copy(update={"categories": ["", "1", "2"]})
+    coded = b.model_copy(update={"missing": [-9999.0], "flags_missing": True})
     basis = Basis(curves=[(0, 0.1, 2.0), (1, 0.0, 0.0)], ramps=[(1, -0.5, 0.5)], products=[(0, 1)])
 
     def member(*layers: int, unit: str = "tanh", output: str = "linear", **more: object) -> Member:
@@ -117,6 +120,8 @@ def _models(random: np.random.Generator) -> Iterator[tuple[str, FittedModel]]:
             "inputs": [a, b.model_copy(update={"flags_missing": True})],
             "members": [member(3, 3, 1)],
         },
+        "a code for missing values": {"inputs": [a, coded], "members": [member(3, 3, 1)]},
+        "a missing category": {"inputs": [a, gappy], "members": [member(4, 3, 1)]},
         "two classes": {
             "targets": [Classes(name="y", classes=["no", "yes"])],
             "members": [member(2, 3, 1, output="sigmoid")],
@@ -135,8 +140,10 @@ def _rows(model: FittedModel, count: int, random: np.random.Generator) -> Matrix
     for part in model.inputs:
         if isinstance(part, Category):
             columns.append(random.choice(list(part.numbered), count))
+            if "" in part.categories:
+                columns[-1][::3] = np.nan
         else:
             columns.append(random.uniform(part.low, part.high, count))
             if part.flags_missing:
-                columns[-1][::3] = np.nan
+                columns[-1][::3] = part.missing[0] if part.missing else np.nan
     return np.column_stack(columns)

@@ -25,6 +25,15 @@ def test_a_new_plugin_passes_its_checks_and_its_scenario(command, kind):
     assert len(json.loads(output)["experiments"]) > 2
 
 
+@pytest.mark.parametrize(
+    ("kind", "trial"), [("recipe", "--recipes linear,mine"), ("export", "--to mine")]
+)
+def test_a_new_plugin_for_models_is_tried_on_a_model(command, kind, trial):
+    status, _, advice = command("plugins", "new", "era-lab-mine", "--kind", kind)
+    assert status == 0
+    assert advice.rstrip().endswith(trial)
+
+
 def test_the_tests_of_new_plugins_pass(command):
     for kind in KINDS:
         command("plugins", "new", f"new-{kind}", "--kind", kind)

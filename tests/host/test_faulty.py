@@ -244,6 +244,19 @@ def forgotten_logarithm(model, file, options):
     return registry().get("export", "python").function(plain, file, options)
 
 
+@breaks("agrees", export("faulty", evaluate=exported_python), "a code for missing values")
+def forgotten_code(model, file, options):
+    plain = model.model_copy(
+        update={"inputs": [part.model_copy(update={"missing": []}) for part in model.inputs]}
+    )
+    return registry().get("export", "python").function(plain, file, options)
+
+
+@breaks("runs", export("faulty", evaluate=exported_python), "KeyError at test_faulty.py, line")
+def slips_in_writing(model, file, options):
+    return {}["text"]
+
+
 @breaks("runs", recipe("faulty"), "no activation 'tahn'")
 def misspelt_activation(options):
     return Recipe(activation="tahn")

@@ -1,6 +1,7 @@
 """Writes a new plugin: a small package that installs, works and passes its checks."""
 
 import re
+import shlex
 from importlib.metadata import distributions
 from importlib.resources import files
 from pathlib import Path
@@ -24,15 +25,14 @@ TRIED_ON_A_TABLE = {
 
 def create(folder: Path, kind: AnyKind) -> list[Path]:
     """Write the package, named after its folder, and return its files."""
-    package = folder.name.lower()
-    name = re.sub(r"^era[-_]lab[-_]", "", package)
+    package, name = folder.name.lower(), _component_name(folder)
     _check(folder, package, name, kind)
     module = f"era_lab_{name.replace('-', '_')}"
     words = dict(package=package, name=name, module=module, kind=kind)
     words |= dict(api=str(API_VERSION), version=__version__)
     templates = {f"{module}.py": f"{kind}.py", "pyproject.toml": "pyproject.toml"}
     if kind in TRIED_ON_A_TABLE:
-        words["trial"] = Template(TRIED_ON_A_TABLE[kind]).substitute(words)
+        words["trial"] = trial_command(folder, kind)
         templates |= {"README.md": "README-model.md", f"tests/test_{module}.py": "test-model.py"}
     else:
         in_a_run = f'"{kind}": COMPONENTS[0]' if kind in PLURALS else f'"task": "xor:{kind}={name}"'
@@ -47,6 +47,17 @@ def create(folder: Path, kind: AnyKind) -> list[Path]:
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
     return [folder / place for place in templates]
+
+
+def trial_command(folder: Path, kind: AnyKind) -> str:
+    """Return the command that tries the package's component, once it is installed."""
+    if kind in TRIED_ON_A_TABLE:
+        return Template(TRIED_ON_A_TABLE[kind]).substitute(name=_component_name(folder))
+    return f"era-lab run {shlex.quote(str(folder))}/scenarios"
+
+
+def _component_name(folder: Path) -> str:
+    return re.sub(r"^era[-_]lab[-_]", "", folder.name.lower())
 
 
 def _check(folder: Path, package: str, name: str, kind: AnyKind) -> None:

@@ -157,6 +157,7 @@ def test_a_failed_save_leaves_the_earlier_file(folder, tmp_path, monkeypatch):
             "classes",
         ),
         (lambda model: model["inputs"].pop(), "must have 1 inputs"),
+        (lambda model: model["members"][0].update(activation="isru"), "needs a plugin.*isru"),
         (lambda model: model["inputs"][0].update(scale=float("nan")), "scale"),
     ],
 )
