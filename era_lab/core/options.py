@@ -176,7 +176,7 @@ def _range(field: FieldInfo) -> str:
 
 
 @cache
-def _layout(model: type[Options]) -> Layout:
+def options_layout(model: type[Options]) -> Layout:
     """Give eight bytes to each option that compiled code can read."""
     kinds: dict[str, str | tuple[str, ...]] = {}
     for entry in declared(model):
@@ -194,7 +194,7 @@ class PackedOptions:
 
     def __init__(self, options: Options, methods: Mapping[str, Shared]) -> None:
         self.values = options.model_copy(update=methods) if methods else options
-        self.layout = _layout(type(options))
+        self.layout = options_layout(type(options))
         words = (_pack(field.kind, getattr(self.values, name)) for name, field in self.layout)
         self.memory = np.frombuffer(b"".join(words), np.int64).copy()
         self.address = self.memory.ctypes.data

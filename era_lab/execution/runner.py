@@ -6,6 +6,7 @@ from contextlib import closing
 from types import TracebackType
 from typing import Self
 
+from era_lab.execution.compiling import compile_job
 from era_lab.execution.job import Job
 from era_lab.execution.remote.cluster import Cluster
 from era_lab.execution.remote.processes import Helper, holds_the_lock
@@ -80,7 +81,10 @@ class Runner:
                         continue
                     if self.cluster is not None:
                         self.cluster.train(job)
-                    elif self.workers > 1 and holds_the_lock(job.experiment):
+                        continue
+                    if self.workers > 1:
+                        compile_job(job, self.jobs)
+                    if self.workers > 1 and holds_the_lock(job.experiment):
                         helper.train(job)
                     else:
                         job.train_together(threads)
