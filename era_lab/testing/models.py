@@ -92,7 +92,7 @@ def _models(random: np.random.Generator) -> Iterator[tuple[str, FittedModel]]:
     limited = y.model_copy(update={"floor": 1.9, "ceiling": 2.1})
     grade = Category(name="b", categories=["1", "2", "3"], shares=[0.5, 0.3, 0.2], by_value=True)
     gappy = grade.model_copy(update={"categories": ["", "1", "2"]})
-    coded = b.model_copy(update={"missing": [-9999.0], "flags_missing": True})
+    coded = b.model_copy(update={"missing": [-9999.0]})
     basis = Basis(curves=[(0, 0.1, 2.0), (1, 0.0, 0.0)], ramps=[(1, -0.5, 0.5)], products=[(0, 1)])
 
     def member(*layers: int, unit: str = "tanh", output: str = "linear", **more: object) -> Member:
@@ -120,7 +120,7 @@ def _models(random: np.random.Generator) -> Iterator[tuple[str, FittedModel]]:
             "inputs": [a, b.model_copy(update={"flags_missing": True})],
             "members": [member(3, 3, 1)],
         },
-        "a code for missing values": {"inputs": [a, coded], "members": [member(3, 3, 1)]},
+        "a code for missing values": {"inputs": [a, coded], "members": [member(2, 1)]},
         "a missing category": {"inputs": [a, gappy], "members": [member(4, 3, 1)]},
         "two classes": {
             "targets": [Classes(name="y", classes=["no", "yes"])],
@@ -145,5 +145,7 @@ def _rows(model: FittedModel, count: int, random: np.random.Generator) -> Matrix
         else:
             columns.append(random.uniform(part.low, part.high, count))
             if part.flags_missing:
-                columns[-1][::3] = part.missing[0] if part.missing else np.nan
+                columns[-1][::3] = np.nan
+            if part.missing:
+                columns[-1][::3] = part.missing[0]
     return np.column_stack(columns)
