@@ -1,7 +1,8 @@
 """`era_lab.fit` as scikit-learn estimators."""
 
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -59,35 +60,33 @@ def _as_a_set(inputs: Table, targets: Table, weights: Any) -> tuple[Table, Table
     return inputs.take(chosen), targets.take(chosen), None if (totals == 1).all() else totals
 
 
-class _Estimator(BaseEstimator):  # type: ignore[misc]
-    model_: FittedModel
+def _by_name(directions: Any, names: list[str]) -> Any:
+    """scikit-learn's own estimators also take a direction for each column in turn."""
+    if directions is None or isinstance(directions, Mapping | str):
+        return directions
+    if np.shape(directions) != (len(names),):
+        raise ValueError(f"monotone must be a dict by name, or {len(names)} directions.")
+    return dict(zip(names, directions, strict=True))
 
-    def __init__(
-        self,
-        hidden: Any = None,
-        *,
-        effort: float = 1.0,
-        networks: int | None = None,
-        optimiser: Any = None,
-        step: Any = None,
-        strategy: Any = None,
-        max_epochs: int | None = None,
-        max_seconds: float | None = None,
-        missing: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.effort = effort
-        self.networks = networks
-        self.optimiser = optimiser
-        self.step = step
-        self.strategy = strategy
-        self.max_epochs = max_epochs
-        self.max_seconds = max_seconds
-        self.missing = missing
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+
+@dataclass(eq=False, repr=False)
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    hidden: Any = None
+    _: KW_ONLY
+    effort: float = 1.0
+    networks: int | None = None
+    optimiser: Any = None
+    step: Any = None
+    strategy: Any = None
+    max_epochs: int | None = None
+    max_seconds: float | None = None
+    missing: Any = None
+    monotone: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    if TYPE_CHECKING:
+        model_: FittedModel = field(init=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -116,9 +115,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         columns = tuple(replace(column, name=name) for column, name in named)
         return replace(table, columns=columns, has_header=True)
 
-    def _fit(self, X: Any, targets: Any, kind: str, weights: Any) -> FittedModel:
+    def _fit(self, X: Any, targets: Any, kind: str, weights: Any, **changed: Any) -> FittedModel:
         X = self._checked(X, is_training=True)
-        options = self.get_params(deep=False)
+        options = self.get_params(deep=False) | changed
         seed, jobs = options.pop("random_state"), options.pop("n_jobs")
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -126,6 +125,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
         table = as_table(X)
         options |= {"inputs": table.names, "jobs": int(effective_n_jobs(jobs))}
+        options["monotone"] = _by_name(self.monotone, table.names)
         targets = as_table(targets, source="y", stem="y")
         # Every row is scored, so no target is taken for the code of a missing value.
         complete = tuple(replace(column, is_complete=True) for column in targets.columns)
@@ -138,6 +138,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return model
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """Fits one target or several. It scales the data itself, and takes NaN for a missing value.
 
@@ -153,6 +154,9 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         max_epochs: Epochs allowed for a network in a stage.
         max_seconds: Stop after this long, keeping the best model so far.
         missing: Codes for a missing value in X, or "none". By default the values tell.
+        monotone: 1 where the prediction may only rise with an input, and -1 where it may only
+            fall: a dict by name, or one for each column with 0 for neither.
+        limits: (low, high), which no prediction passes, or False. By default the rows tell.
         random_state: Decides every start.
         n_jobs: Cores to use: -1 for all; None for one, or what joblib's context sets. Results
             do not depend on it.
@@ -160,6 +164,8 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     Attributes:
         model_: The fitted `FittedModel`, to save or export.
     """
+
+    limits: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -182,8 +188,17 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return values if self._is_flat else values.reshape(len(values), -1)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class EraClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Fits two classes or more. Its parameters and `model_` are as in `EraRegressor`."""
+    """Fits two classes or more. It is as `EraRegressor`, with these in place of `limits`.
+
+    Args:
+        threshold: The probability above which the second of two classes is predicted.
+        costs: For some classes, what it costs to miss one of their rows. Any other costs 1.
+    """
+
+    threshold: float | None = None
+    costs: Mapping[Any, float] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         name = getattr(y, "name", None)
@@ -191,13 +206,15 @@ class EraClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         # Labels go in as numbers, since in a table "3.0" is "3", and "" is missing.
-        model = self._fit(
-            X, {name if isinstance(name, str) else "y": codes}, "classification", sample_weight
-        )
+        targets = {name if isinstance(name, str) else "y": codes}
+        places = {label: place for place, label in enumerate(classes.tolist())}
+        if unknown := [label for label in self.costs or {} if label not in places]:
+            raise ValueError(f"The costs name {unknown[0]!r:.60}, which is no class of y.")
+        costs = {places[label]: cost for label, cost in (self.costs or {}).items()}
+        model = self._fit(X, targets, "classification", sample_weight, costs=costs)
         assert model.classes is not None
-        classes = classes[
-            np.array(model.classes.classes)
-        ]  # one whose rows have no weight is left out
+        # A class whose rows have no weight is left out.
+        classes = classes[np.array(model.classes.classes)]
         labels = classes.tolist()
         model.classes.classes = [c if isinstance(c, int | float) else str(c) for c in labels]
         self.model_, self.classes_ = model, classes
@@ -208,5 +225,6 @@ class EraClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self.model_.predict_proba(table)
 
     def predict(self, X: Any) -> np.ndarray:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        probabilities = self.predict_proba(X)
+        assert self.model_.classes is not None
+        return np.asarray(self.classes_[self.model_.classes.chosen(probabilities)])

@@ -30,6 +30,22 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def amount(value: float, digits: int = 4) -> str:
+    """Round to so many significant digits, and write 32,760 where "g" would write 3.276e+04.
+
+    Four figures get no comma, since they may be a year.
+    """
+    rounded = float(f"{value:.{digits}g}") + 0.0  # -0 is 0
+    if not 1e-4 <= abs(rounded) < 1e15:
+        return f"{rounded:.{digits}g}"
+    return f"{rounded:,.15g}" if abs(rounded) >= 10_000 else f"{rounded:.15g}"
+
+
+def in_words(items: list[str]) -> str:
+    """Return such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
 def aligned(rows: list[list[str]]) -> str:
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(fitted, row, widths)).rstrip() for row in rows)

@@ -132,3 +132,15 @@ def test_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import era_lab.sklearn"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stderr.endswith("pip install 'era-lab[sklearn]'\n")
+
+
+def test_the_estimators_take_limits_directions_and_costs():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    regressor = EraRegressor(0, limits=(-1, 1), monotone=[0, 1]).fit(rows, rows @ [1, -1])
+    assert regressor.predict([[-9, 0], [9, 0]]).tolist() == [-1, 1]
+    assert regressor.predict([[0, 1]]) >= regressor.predict([[0, -1]])
+    labels = np.where(rows[:, 0] + np.cos(50 * rows[:, 1]) > 0, "yes", "no")
+    for rule in ({"threshold": 0.1}, {"costs": {"yes": 9}}):
+        classifier = EraClassifier(0, **rule).fit(rows, labels)
+        is_above = classifier.predict_proba(rows)[:, 1] > 0.1
+        assert ((classifier.predict(rows) == "yes") == is_above).all()

@@ -29,9 +29,11 @@ from era_lab.models.dynamic.members import BLEND_ROUNDS, BLEND_STRAY
 from era_lab.models.dynamic.model import DynamicModel
 from era_lab.models.encoding import Category, Classes, Number
 from era_lab.models.members import Basis
+from era_lab.models.polynomial import equations
 from era_lab.models.table import FittedModel
 from era_lab.network.formulas import Formula, evaluate
 from era_lab.network.notation import SUM, Expression, calls, written
+from era_lab.text import amount
 
 __all__ = [
     "BLEND_ROUNDS",
@@ -49,6 +51,7 @@ __all__ = [
     "Layer",
     "Number",
     "UsedColumn",
+    "amount",
     "calls",
     "cells",
     "check_shape",
@@ -58,6 +61,7 @@ __all__ = [
     "describe_origin",
     "describe_range",
     "distinct_bases",
+    "equations",
     "evaluate",
     "feature_count",
     "missing_numbers",

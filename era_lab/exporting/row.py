@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from era_lab.data.cells import label_of
 from era_lab.models.encoding import Category, Number
+from era_lab.models.polynomial import form_of
 from era_lab.models.table import FittedModel
 from era_lab.version import __version__
 
@@ -74,6 +75,8 @@ def describe_origin(model: FittedModel) -> str:
 
 
 def describe_networks(model: FittedModel) -> str:
+    if form := form_of(model):
+        return form
     shapes = ", ".join(dict.fromkeys(str(member.architecture) for member in model.members))
     size = len(model.members)
     return f"one network ({shapes})" if size == 1 else f"the mean of {size} networks ({shapes})"

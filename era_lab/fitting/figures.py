@@ -1,13 +1,16 @@
 """How good predictions are, and how sure that figure is."""
 
+from typing import Any
+
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
-from era_lab.models.encoding import root_mean_square
-from era_lab.models.report import Metrics
+from era_lab.models.encoding import Classes, root_mean_square
+from era_lab.models.report import Catch, Metrics
 
 LEAST_PROBABILITY = 1e-15
 RESAMPLES = 400
+THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)  # that a report shows
 
 
 def regression_metrics(actual: Vector, predicted: Vector, weights: Vector | None = None) -> Metrics:
@@ -23,11 +26,11 @@ def regression_metrics(actual: Vector, predicted: Vector, weights: Vector | None
 
 
 def classification_metrics(
-    actual: Indices, probabilities: Matrix, weights: Vector | None = None
+    classes: Classes, actual: Indices, probabilities: Matrix, weights: Vector | None = None
 ) -> Metrics:
     """Balanced accuracy and AUC are means over the classes, each against the rest."""
     weights = np.ones(len(actual)) if weights is None else weights
-    is_right, present = probabilities.argmax(axis=1) == actual, np.unique(actual)
+    is_right, present = classes.chosen(probabilities) == actual, np.unique(actual)
     recalls = (
         np.bincount(actual, weights * is_right)[present] / np.bincount(actual, weights)[present]
     )
@@ -38,6 +41,23 @@ def classification_metrics(
         "auc": float(np.mean(areas)) if areas else None,
         "log_loss": float(np.average(log_losses(actual, probabilities), weights=weights)),
     }
+
+
+def class_counts(classes: Classes, actual: Indices, probabilities: Matrix) -> dict[str, Any]:
+    """Return the fields of a report that count the rows by actual and predicted class."""
+    confusion = np.zeros((len(classes.classes),) * 2, np.int64)
+    np.add.at(confusion, (actual, classes.chosen(probabilities)), 1)
+    catches = _catches(classes, actual, probabilities[:, 1]) if classes.outputs == 1 else []
+    return {"classes": classes.labels, "confusion": confusion, "catches": catches}
+
+
+def _catches(classes: Classes, actual: Indices, second: Vector) -> list[Catch]:
+    """Count the rows that the model's own threshold picks out, and some others would."""
+    own, found = float(f"{classes.threshold:.12g}"), []
+    for threshold in sorted({*THRESHOLDS, own}):
+        false_alarms, caught = np.bincount(actual[second > threshold], minlength=2).tolist()
+        found.append(Catch(threshold, caught, false_alarms, is_used=threshold == own))
+    return found
 
 
 def log_losses(actual: Indices, probabilities: Matrix) -> Vector:

@@ -5,12 +5,13 @@ Each takes Python values, or the text of a command line.
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
 
 from era_lab.core.options import Options, option
+from era_lab.data.cells import as_cell, label_of
 
 
 class StatedLimits(NamedTuple):
@@ -19,9 +20,31 @@ class StatedLimits(NamedTuple):
     ceiling: float | None
 
 
+class Direction(NamedTuple):
+    input: str
+    sign: int  # 1 if the prediction never falls as the input rises, and -1 if it never rises
+
+
+class Cost(NamedTuple):
+    label: str
+    cost: pydantic.PositiveFloat
+
+
 class KnowledgeOptions(Options):
     limits: tuple[StatedLimits, ...] = option(
         (), "What a target cannot pass, as 0..100, 0.. or cost=0..; or none. By default a guess."
+    )
+    monotone: tuple[Direction, ...] = option(
+        (), "Inputs with which the prediction only rises (1) or falls (-1), as age=1,water=-1."
+    )
+    threshold: float | None = option(
+        None,
+        "The probability above which the second of two classes is predicted.",
+        above=0,
+        below=1,
+    )
+    costs: tuple[Cost, ...] = option(
+        (), "What it costs to miss a row of a class, as fraud=20. Any other class costs 1."
     )
 
     @pydantic.field_validator("limits", mode="before")
@@ -34,6 +57,35 @@ class KnowledgeOptions(Options):
         if _is_parsed(given, StatedLimits):
             return list(given or ())
         return [_limits(None, given)]
+
+    @pydantic.field_validator("monotone", mode="before")
+    @classmethod
+    def _as_directions(cls, given: Any) -> list[Direction]:
+        pairs = _numbers_by_name(given, Direction)
+        if any(sign not in (-1, 0, 1) for _, sign in pairs):
+            raise ValueError("each direction must be 1 or -1, or 0 for neither")
+        return [Direction(name, int(sign)) for name, sign in pairs if sign]
+
+    @pydantic.field_validator("costs", mode="before")
+    @classmethod
+    def _as_costs(cls, given: Any) -> list[Cost]:
+        return [Cost(*pair) for pair in _numbers_by_name(given, Cost)]
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_rule_for_classes(self) -> Self:
+        if self.costs and self.threshold is not None:
+            raise ValueError("give threshold or costs, not both")
+        return self
+
+
+def _numbers_by_name(given: Any, kind: type) -> list[tuple[str, float]]:
+    if _is_parsed(given, kind):
+        return list(given or ())
+    if isinstance(given, Mapping):
+        return [(label_of(as_cell(name)), _number(value)) for name, value in given.items()]
+    if not _is_text(given) or not all(name for name, _ in _named(given)):
+        raise ValueError("give a number for each name, as a dict or as name=number")
+    return [(name, _number(value)) for name, value in _named(given)]
 
 
 def _is_parsed(given: Any, kind: type) -> bool:

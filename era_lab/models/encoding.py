@@ -26,9 +26,14 @@ from era_lab.data.cells import (
 )
 from era_lab.data.columns import Column
 from era_lab.models.files import Stored
+from era_lab.text import amount
 
 Label: TypeAlias = str | bool | Annotated[int, pydantic.Field(gt=-(2**64), lt=2**64)] | float
 Flag: TypeAlias = Literal["missing", "below", "above"]
+
+# Of the training range. A new row often lies just outside it, where the model is no worse.
+RANGE_TOLERANCE = 0.05
+ALL_DIGITS = 15
 
 
 def root_mean_square(x: np.ndarray, weights: Vector | None = None) -> float:
@@ -122,15 +127,26 @@ class Number(Read):
         values = self.centre + self.scale * outputs
         return np.exp(values) if self.log else values
 
+    @property
+    def tolerated(self) -> tuple[float, float]:
+        """The training range, and as far beyond it as is not worth a note."""
+        margin = RANGE_TOLERANCE * self.high - RANGE_TOLERANCE * self.low
+        return self.low - margin, self.high + margin
+
+    def is_in_range(self, x: Vector) -> np.ndarray:
+        low, high = self.tolerated
+        return (low <= x) & (x <= high)
+
     def doubts(self, column: Column) -> Iterator[tuple[int, str]]:
         x = self.read(column)
-        for row in np.flatnonzero(~((x >= self.low) & (x <= self.high))).tolist():
-            value, low, high = x.item(row), label_of(self.low), label_of(self.high)
+        low, high = amount(self.low, ALL_DIGITS), amount(self.high, ALL_DIGITS)
+        for row in np.flatnonzero(~self.is_in_range(x)).tolist():
+            value = x.item(row)
             if math.isnan(value):
                 yield row, f"{self.name} is missing"
             elif math.isfinite(value):
                 span = f"the training range {low} to {high}"
-                yield row, f"{self.name} = {label_of(value)} is outside {span}"
+                yield row, f"{self.name} = {amount(value, ALL_DIGITS)} is outside {span}"
             elif ("below" if value < 0 else "above") not in self.flags:
                 end = low if value < 0 else high
                 yield row, f"{self.name} = {column.cells[row]} was taken as {end}"
@@ -211,6 +227,19 @@ class Classes(Stored):
     kind: Literal["classes"] = "classes"
     name: str
     classes: list[Label] = pydantic.Field(min_length=2)
+    # Of missing a row of each class. With none, the likeliest class is predicted.
+    costs: list[pydantic.PositiveFloat] = pydantic.Field(default_factory=list)
+
+    @pydantic.model_validator(mode="after")
+    def _has_a_cost_for_each(self) -> "Classes":
+        if self.costs and len(self.costs) != len(self.classes):
+            raise ValueError("there must be one cost for each class")
+        return self
+
+    @property
+    def threshold(self) -> float:
+        """Of two classes, the second is predicted where its probability is above this."""
+        return self.costs[0] / sum(self.costs) if self.costs else 0.5
 
     @property
     def labels(self) -> list[str]:
@@ -228,6 +257,10 @@ class Classes(Stored):
             return np.column_stack([1.0 - outputs, outputs])
         outputs = np.maximum(outputs, np.finfo(np.float64).tiny)
         return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
+
+    def chosen(self, probabilities: Matrix) -> Indices:
+        """Return the place of each row's class: the one whose miss is expected to cost most."""
+        return np.asarray((probabilities * (self.costs or 1.0)).argmax(axis=1))
 
 
 Input: TypeAlias = Annotated[Number | Category, pydantic.Field(discriminator="kind")]

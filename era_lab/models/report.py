@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pydantic
 
 from era_lab.core.arrays import Indices, Matrix
-from era_lab.text import printable
+from era_lab.models.gathering import gathered
+from era_lab.text import aligned, amount, counted, in_words, printable
 
 Metrics: TypeAlias = dict[str, float | None]
 Kind: TypeAlias = Literal["regression", "classification", "dynamic"]
@@ -23,7 +25,8 @@ METRIC_TITLES = {
     "auc": "AUC",
     "log_loss": "log loss",
 }
-SHOWN_INPUTS = 30
+SHOWN_INPUTS = 20
+JUDGED_TARGETS = 4  # that the verdict speaks of
 MOST_ROWS = 10**8  # that a file may claim to have held out
 ENDINGS = {
     "epochs": "ran for the epochs allotted, as is usual",
@@ -31,7 +34,7 @@ ENDINGS = {
     "stationary": "stopped improving",
     "finished": "settled",
     "diverged": "diverged",
-    "cancelled": "were cut short",
+    "cancelled": "got cut short",
 }
 
 
@@ -61,6 +64,15 @@ class Suspect:
     expected: float
 
 
+class Catch(NamedTuple):
+    """The rows that are predicted as the second of two classes, at some threshold."""
+
+    threshold: float
+    caught: pydantic.NonNegativeInt  # of that class
+    false_alarms: pydantic.NonNegativeInt  # of the first
+    is_used: bool  # whether this is the model's own threshold
+
+
 @dataclass(frozen=True, eq=False)
 class Report:
     """`actual`, `predicted` and `confusion` are of the held-out rows, or else the training rows."""
@@ -87,6 +99,11 @@ class Report:
     testing: str = ""  # how the figures were found, if not from one split of independent rows
     recipes: dict[str, float] = field(default_factory=dict)  # the share of each in the model
     suspects: list[Suspect] = field(default_factory=list)
+    form: str = ""  # such as "a quadratic", if the model is no network
+    equations: list[str] = field(default_factory=list)  # of such a model, if they are short
+    monotone: dict[str, int] = field(default_factory=dict)  # the direction of some inputs
+    costs: list[float] = field(default_factory=list)  # of missing each class, if they were given
+    catches: list[Catch] = field(default_factory=list)  # for two classes
 
     @classmethod
     def of(cls, summary: dict[str, Any]) -> Self:
@@ -100,23 +117,78 @@ class Report:
         return pydantic.TypeAdapter(cls).validate_python({"inputs": []} | summary | restored)
 
     @property
+    def verdict(self) -> str:
+        """Say how good the model is."""
+        sentences = [self._how_good(score) for score in self.scores[:JUDGED_TARGETS]]
+        if len(self.scores) > JUDGED_TARGETS:
+            sentences.append("The table has the other targets.")
+        return printable(" ".join(filter(None, sentences)))
+
+    def _how_good(self, score: Score) -> str:
+        figures = score.held_out or score.training
+        name = "rmse" if "rmse" in figures else "accuracy"
+        if (value := figures.get(name)) is None:
+            return ""
+        show = "{:.1%}".format if name == "accuracy" else partial(amount, digits=4)
+        shown = show(value)
+        if ends := score.intervals.get(name):
+            shown += f" (95% interval: {_span(name, ends, ' to ')})"
+        words = "On rows that it " + ("had not seen" if score.held_out else "learnt from")
+        if name == "accuracy":
+            words += f", the model gave the right {score.target} in {shown}."
+            if self.confusion is not None and (total := self.confusion.sum()):
+                share = self.confusion.sum(axis=1).max() / total
+                words += f" Always answering with the commonest class would score {share:.1%}."
+        else:
+            words += f", the model's typical error in {score.target} was {shown}"
+            if (r2 := figures.get("r2")) is not None:
+                words += f", and it explained {_explained(r2)} of the variation"
+            words += "."
+        if (linear := (score.baseline or {}).get(name)) is not None:
+            noun = "score" if name == "accuracy" else "error"
+            words += f" The linear baseline's {noun} was {show(linear)}."
+        return words
+
+    @property
     def description(self) -> str:
-        count, shapes = len(self.networks), ", ".join(dict.fromkeys(self.networks))
-        what = f"A mix of {count} networks" if count > 1 else "One network"
+        """Say what the model is, and what it has been held to."""
+        count = len(self.networks)
+        what = self.form or (f"a mix of {count} networks" if count > 1 else "one network")
+        inputs = self.inputs[:SHOWN_INPUTS]
+        if len(self.inputs) > SHOWN_INPUTS:
+            inputs.append(f"{len(self.inputs) - SHOWN_INPUTS:,} more")
+        sentences = [f"The model is {what}."]
+        if inputs:
+            sentences.append(f"It reads {in_words(inputs)}.")
+        subject = f"The probability of {self.classes[-1]}" if self.classes else "Its prediction"
+        for sign, verb in ((1, "falls"), (-1, "rises")):
+            if names := [name for name, own in self.monotone.items() if own == sign]:
+                sentences.append(f"{subject} never {verb} with more {' or '.join(names)}.")
+        if len(self.costs) == len(self.classes) == 2:
+            threshold = self.costs[0] / sum(self.costs)
+            sentences.append(
+                f"It predicts {self.classes[1]} above a probability of {threshold:.3g}."
+            )
+        elif self.costs:
+            costs = [
+                f"{amount(c)} for {name}" for name, c in zip(self.classes, self.costs, strict=False)
+            ]
+            sentences.append(f"It counts a miss as costing {in_words(costs)}.")
+        return printable(" ".join(sentences))
+
+    @property
+    def making(self) -> str:
+        """Say how the model was trained, for those who ask."""
+        kinds = ", ".join(dict.fromkeys(self.networks))
         if len(self.recipes) > 1:
-            shapes = ", ".join(f"{share:.0%} {name}" for name, share in self.recipes.items())
+            kinds = ", ".join(f"{share:.0%} {name}" for name, share in self.recipes.items())
         how = " with ".join(filter(None, (self.optimiser, self.strategy)))
         endings: Counter[str] = Counter()
         for stop, members in self.stops.items():
             endings[ENDINGS.get(stop, "finished")] += members
-        ended = "; ".join(f"{n if len(endings) > 1 else 'all'} {e}" for e, n in endings.items())
-        if count == 1:
-            ended = ended.replace("all ", "it ", 1).replace("were", "was")
-        inputs = printable(", ".join(self.inputs[:SHOWN_INPUTS]))
-        if len(self.inputs) > SHOWN_INPUTS:
-            inputs += f" and {len(self.inputs) - SHOWN_INPUTS:,} more"
-        text = f"{what} ({shapes}), trained by {how}: {ended}. Seed {self.seed}."
-        return f"{text} Inputs: {inputs}." if inputs else text
+        ended = "; ".join(f"{count} {ending}" for ending, count in endings.items())
+        networks = counted(len(self.networks), "network")
+        return printable(f"{networks} ({kinds}), trained by {how}: {ended}. Seed {self.seed}.")
 
     @property
     def explanation(self) -> str:
@@ -153,11 +225,30 @@ class Report:
                     lines.append(["", "  95% interval", *shown])
         return lines
 
+    def threshold_table(self) -> list[list[str]]:
+        """Return what each threshold catches as rows of text, if there are two classes."""
+        if not self.catches or self.confusion is None or len(self.classes) != 2:
+            return []
+        others, members = self.confusion.sum(axis=1).tolist()
+        second = printable(self.classes[1])
+        lines = [["threshold", f"{second} caught", "false alarms", "alarms that are right"]]
+        for threshold, caught, false_alarms, is_used in self.catches:
+            lines.append(
+                [
+                    f"{threshold:.3g} (in use)" if is_used else f"{threshold:.3g}",
+                    f"{caught:,} of {members:,} ({_share(caught, members)})",
+                    f"{false_alarms:,} of {others:,} ({_share(false_alarms, others)})",
+                    _share(caught, caught + false_alarms),
+                ]
+            )
+        return lines
+
     def summary(self) -> dict[str, Any]:
         """Return all but the rows' own values, ready for JSON."""
         names = "kind rows inputs refitted interrupted seed networks optimiser strategy stops"
         summary = {name: getattr(self, name) for name in names.split()}
-        summary |= {"testing": self.testing, "recipes": self.recipes}
+        names = "testing recipes form equations monotone costs catches"
+        summary |= {name: getattr(self, name) for name in names.split()}
         summary["suspects"] = list(map(asdict, self.suspects))
         summary["notices"] = list(map(str, self.notices))
         summary |= {"held_out": len(self.held_out_rows), "scores": list(map(asdict, self.scores))}
@@ -174,10 +265,9 @@ class Report:
         return self.summary() | {"suspects": suspects}
 
     def __str__(self) -> str:
-        table = self.table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        return "\n".join([self.description, *rows, self.explanation, *self.notices])
+        tables = [aligned(table) for table in (self.table(), self.threshold_table()) if table]
+        parts = [self.verdict, self.description, *self.equations, *tables, self.explanation]
+        return "\n".join([*parts, *gathered(self.notices)])
 
 
 class _Counts(pydantic.BaseModel):
@@ -193,8 +283,18 @@ def _figure(name: str, value: float | None) -> str:
     if value is None:
         return "-"
     forms = {"accuracy": ".1%", "balanced_accuracy": ".1%", "r2": ".4f", "auc": ".3f"}
-    return format(value, forms.get(name, ".4g"))
+    return format(value, forms[name]) if name in forms else amount(value)
 
 
-def _span(name: str, ends: tuple[float, float]) -> str:
-    return "-".join(format(end, ".0%" if name == "accuracy" else ".3g") for end in ends)
+def _span(name: str, ends: tuple[float, float], between: str = "-") -> str:
+    return between.join(f"{end:.0%}" if name == "accuracy" else amount(end, 3) for end in ends)
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.0%}" if whole else "-"
+
+
+def _explained(r2: float) -> str:
+    if r2 <= 0:
+        return "none"
+    return "over 99.9%" if r2 > 0.999 else f"{r2:.1%}"

@@ -1,6 +1,7 @@
 """A fitted model of a table, and all that users may ask of it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,11 @@ from era_lab.models.insight.optimum import Optimum, find_optimum
 from era_lab.models.insight.polytope import keeping_relations
 from era_lab.models.insight.space import Space
 from era_lab.models.points import place_of, with_values
+from era_lab.models.polynomial import equations, form_of
 from era_lab.models.predictor import Predictor
+from era_lab.models.report import Report
+
+REPORTED_TERMS = 30  # of an equation. The export has one of any length
 
 
 class FittedModel(Predictor):
@@ -136,6 +141,12 @@ class FittedModel(Predictor):
     def outputs(self, inputs: Matrix) -> Matrix:
         """Return the weighted mean of the networks' outputs for encoded inputs."""
         return Answers(self, inputs).outputs
+
+    def keep_report(self, report: Report) -> None:
+        """Add what the model can say of itself."""
+        costs = self.classes.costs if self.classes else []
+        short = equations(self, REPORTED_TERMS)
+        super().keep_report(replace(report, form=form_of(self), equations=short, costs=costs))
 
     def _table(self, X: Any, stacklevel: int = 3) -> Table:
         table = self.read(X)

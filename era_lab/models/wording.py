@@ -3,6 +3,7 @@
 from era_lab.models.encoding import Category, Number
 from era_lab.models.insight.answers import describe, figure
 from era_lab.models.table import FittedModel
+from era_lab.text import amount, in_words
 
 BLANK = "(blank)"
 NOTABLE = 0.05  # a share that is worth a mention
@@ -22,7 +23,7 @@ def estimate(
 ) -> str:
     name = describe(model, response)
     if band is None or (model.classes and len(model.members) == 1):  # one network has no spread
-        return f"{name} = {value:.4g}"
+        return f"{name} = {amount(value)}"
     middle, low, high = (figure(number, band[1] - band[0]) for number in (value, *band))
     if model.classes:
         return f"{name} = {middle} (the networks' spread: {low} to {high})"
@@ -42,7 +43,3 @@ def what_matters(model: FittedModel, target: str | None = None) -> str:
         first, second = pairs[0]
         words += f" The effect of {first} changes with {second}."
     return words
-
-
-def in_words(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

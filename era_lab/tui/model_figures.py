@@ -6,6 +6,8 @@ import numpy as np
 
 from era_lab.charts.description import BLACK, COLOURS, GREY, GUIDE, Axis, Chart, Ink, Mark
 from era_lab.core.arrays import Vector
+from era_lab.models.dynamic.model import DynamicModel
+from era_lab.models.dynamic.report import DynamicsReport
 from era_lab.models.insight.answers import LEVEL
 from era_lab.models.insight.curves import Curve, grid, options, trace
 from era_lab.models.profile import Profile
@@ -17,7 +19,8 @@ from era_lab.text import aligned, fitted
 from era_lab.tui.widgets.plot import ChartOrNote, Note
 
 MAX_TARGETS = 4  # that are charted
-BAR, NAME = 20, 24  # characters
+BAR = 20  # characters
+NAME = 24
 MOST_BARS = 40
 SETTING = Ink(BLACK, "dots", symbol="●")
 
@@ -45,10 +48,33 @@ def model_figures(model: FittedModel) -> dict[str, ChartOrNote]:
         target = model.amounts[k]
         chart = agreement_chart(target, agreement)
         for name, panel in zip(("Fit", "Residuals"), chart.panels, strict=True):
-            title = f"{target.name}: {panel.y.label} against {panel.x.label}"
+            height = "predicted" if name == "Fit" else "residual"
+            title = f"{target.name}: {height} against {panel.x.label}"
             tab = f"{name} {k + 1}" if len(agreements) > 1 else name
             figures[tab] = Chart.of(title, panel.marks, panel.x, panel.y)
     return figures | {"Importance": Note("Share of the effect", importance_bars(model))}
+
+
+def free_run_figures(model: DynamicModel) -> dict[str, ChartOrNote]:
+    report = model.report
+    assert isinstance(report, DynamicsReport)
+    if not (traces := (report.excerpts() or model.traces)[:MAX_TARGETS]):
+        return {"Free run": Note("Free run", "A model file keeps no measured rows to draw.")}
+    figures: dict[str, ChartOrNote] = {}
+    for count, run in enumerate(traces, 1):
+        samples, measured = np.arange(1, len(run.measured) + 1), np.array(run.measured, float)
+        suffix = f" {count}" if len(traces) > 1 else ""
+        marks = [
+            Mark(samples, measured, Ink(GREY), "measured"),
+            Mark(samples, run.simulated, label="simulated"),
+        ]
+        misses = [
+            Mark(samples, run.linear - measured, Ink(GREY), "linear baseline"),
+            Mark(samples, run.simulated - measured, label="model"),
+        ]
+        figures[f"Free run{suffix}"] = Chart.of(f"{run.name}: a free run, by sample", marks)
+        figures[f"Misses{suffix}"] = Chart.of(f"{run.name}: simulated less measured", misses)
+    return figures
 
 
 def curve_figures(profile: Profile, places: Sequence[int], value: float) -> list[ChartOrNote]:

@@ -269,4 +269,4 @@ def test_lm_never_holds_the_jacobian_of_a_long_table():
 def test_a_fit_that_goes_wrong_says_so_and_why_it_stopped():
     model = era_lab.fit(*sample(), optimiser="bp:rate=1e9", **QUICK)
     assert "The linear baseline did better" in said(model)
-    assert "ran for the epochs allotted" in model.report.description
+    assert "ran for the epochs allotted" in model.report.making

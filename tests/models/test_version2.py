@@ -46,7 +46,9 @@ def test_a_model_of_a_table_explains_itself_as_it_did(opened):
         assert_allclose(curves[column].prediction[::10], prediction, 1e-10)
     # The summary may be reworded, but keeps every figure.
     figures = {word.strip("(),.") for word in expected["summary"].split() if word[0].isdigit()}
-    assert figures <= {word.strip("(),.") for word in str(model.report).split()}
+    assert figures <= {
+        word.strip("(),.") for word in f"{model.report} {model.report.making}".split()
+    }
 
 
 @pytest.mark.parametrize("name", ["regression"])

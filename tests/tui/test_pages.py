@@ -130,7 +130,8 @@ def test_a_table_is_fitted_and_its_model_saved(visit):
         await set_option(user, "hidden", "x")
         await user.see("✗ It cannot take hidden")
         await set_option(user, "hidden", "5")
-        await user.press("ctrl+r", see="linear baseline")
+        await user.press("ctrl+r", see=r"(?s)Which column.*\[b\]y")
+        await user.press("enter", see="linear baseline")
         assert set(user.app.screen.model.report.networks) == {"1-5-1"}
         await user.see(r"\[b\]y: predicted against actual")
         await user.press("right", see="residual against predicted")
@@ -149,7 +150,29 @@ def test_classes_get_a_confusion_matrix(visit):
         await user.press("f", see="sound default")
         await user.paste("data.csv")
         await set_option(user, "hidden", "3")
-        await user.press("enter", see=r"actual \\ predicted +\[in\] +out")
+        await user.press("enter", see="Which column")
+        await user.press("enter", see=r"(?s)actual \\ predicted +\[in\] +out.*out caught")
+
+
+def test_the_target_is_picked_from_a_list_and_may_be_dynamic(visit):
+    push = np.random.default_rng(0).normal(size=200)
+    level = np.convolve(push, [0, *0.7 ** np.arange(30)])[:200]
+    np.savetxt("log.csv", np.c_[level, push], delimiter=",", header="level,push", comments="")
+
+    @visit
+    async def _(user):
+        await user.press("f", see="sound default")
+        await user.paste("log.csv")
+        await set_option(user, "effort", "0.1")
+        await user.press("enter", see="Which column")
+        await user.press("up", "d", see="(?s)free run on later rows misses level.*simulated")
+        await user.press("ctrl+s", "enter", see="Saved log-model.json")
+        await user.press("x", "enter", see="Saved log-export.py")
+        await user.press("ctrl+n", see="target +level")
+        await user.paste("log-model.json")
+        await user.see("A saved model")
+        assert not user.app.screen.values["target"]  # it was picked for another file
+        await user.press("enter", see="(?s)misses level.*keeps no measured rows")
 
 
 def test_stopping_a_fit_keeps_the_best_model(visit):
@@ -160,7 +183,7 @@ def test_stopping_a_fit_keeps_the_best_model(visit):
     async def _(user):
         await user.press("f", see="sound default")
         await user.paste("big.txt")
-        user.app.screen.values.update(hidden="64", max_epochs="1000000")  # it must not end first
+        user.app.screen.values.update(target="9", hidden="64", max_epochs="1000000")  # no early end
         await user.press("enter", see="training error")
         await user.press("c", see="Interrupted:")
 

@@ -31,6 +31,7 @@ def fit(
     report: Path | None = None,
     dynamic: bool = False,
     single: bool = False,
+    verbose: bool = False,
     json: bool = False,
     **options: Any,
 ) -> int:
@@ -42,6 +43,7 @@ def fit(
         report: Also write the report as one HTML page.
         dynamic: The rows are samples in time: fit a model that simulates the target.
         single: Keep only the best network, as for a readable equation.
+        verbose: Also say how the networks were trained, and give each column its own notices.
         json: Print one JSON object in place of the report.
     """
     if single:
@@ -52,7 +54,7 @@ def fit(
     for problem in registry().problems:
         warn(problem)
     try:
-        with _progress_bar() as show:
+        with _progress_bar(verbose) as show:
             model = api.fit_model(data, None, settings, show, None)
     except NoModelError as error:
         warn(str(error))
@@ -65,7 +67,7 @@ def fit(
     if json:
         print_json({"model": output and str(output), **model.report.summary()})
     else:
-        print_report(model.report)
+        print_report(model.report, is_verbose=verbose)
     if report is not None:
         from era_lab.report.models.page import save_page
 
@@ -84,8 +86,8 @@ def _beside(path: Path) -> Path:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Progress], None]]:
-    """In a terminal, show a bar. In a log, write a line for each kind of stage."""
+def _progress_bar(is_verbose: bool) -> Iterator[Callable[[Progress], None]]:
+    """In a terminal, show a bar. In a verbose log, write a line for each kind of stage."""
     terminal, said = console(errors=True), set[str]()
     display = rich.progress.Progress(
         rich.progress.BarColumn(20),
@@ -100,7 +102,8 @@ def _progress_bar() -> Iterator[Callable[[Progress], None]]:
     def show(progress: Progress) -> None:
         error = "" if progress.error is None else f", E {progress.error:.3g}"
         display.update(bar, description=progress.stage + error, completed=progress.fraction)
-        if not terminal.is_terminal and (doing := progress.stage.split()[0]) not in said:
+        doing = progress.stage.split()[0]
+        if is_verbose and not terminal.is_terminal and doing not in said:
             said.add(doing)
             warn(progress.stage)
 

@@ -10,6 +10,7 @@ from rich.text import Text
 from era_lab.charts.description import GREY, GUIDE, Axis, Chart, Ink, Mark, Panel, scatter
 from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console
+from era_lab.models.gathering import gathered
 from era_lab.models.report import Report
 from era_lab.text import printable
 
@@ -18,21 +19,33 @@ LARGEST_CONFUSION = 20  # classes
 RUN_SAMPLES = 256
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Report, *, is_verbose: bool = False) -> None:
     out = console()
-    for notice in report.notices:
-        out.print(printable(notice), style="yellow")
-    if report.notices:
-        out.print()
-    out.print(f"{report.description}\n")
+    out.print(f"{printable(report.verdict)}\n", style="bold")
+    out.print(report.description)
+    for equation in report.equations:
+        out.print(f"  {equation}", soft_wrap=True)
+    if is_verbose:
+        out.print(report.making)
+    out.print()
     out.print(_table(report.table(), words=2))
     out.print(f"\n{report.explanation}", style="dim")
+    if report.notices:
+        out.print()
+    for notice in report.notices if is_verbose else gathered(report.notices):
+        out.print(printable(notice), style="yellow")
     rows = "held-out" if len(report.held_out_rows) else "training"
     if report.confusion is not None and len(report.classes) <= LARGEST_CONFUSION:
         names = [printable(name) for name in report.classes]
-        counts = [[name, *map(str, row)] for name, row in zip(names, report.confusion, strict=True)]
+        counts = [
+            [name, *map("{:,}".format, row)]
+            for name, row in zip(names, report.confusion, strict=True)
+        ]
         out.print(f"\nThe {rows} rows, by actual class (down) and predicted class (across)")
         out.print(_table([["", *names], *counts], words=1))
+    if thresholds := report.threshold_table():
+        out.print(f"\nWhat each --threshold would catch among the {rows} rows")
+        out.print(_table(thresholds, words=1))
     for chart in _charts(report):
         print_chart(chart)
 

@@ -13,12 +13,14 @@ from era_lab.fitting.options import FitOptions
 from era_lab.fitting.posing import Problem
 from era_lab.fitting.steps import FitSteps
 from era_lab.fitting.tables import guesses
+from era_lab.fitting.tables.costs import with_costs
 from era_lab.fitting.tables.examination import Examination
 from era_lab.fitting.tables.examples import Examples, examples_of
 from era_lab.fitting.tables.limits import stated_limits, with_limits
 from era_lab.fitting.tables.preparation import prepare
 from era_lab.fitting.tables.search.learning import Learner
 from era_lab.fitting.tables.search.mixing import Mix
+from era_lab.fitting.tables.search.monotony import check_directions
 from era_lab.fitting.tables.search.tuning import SMALL_TABLE
 from era_lab.fitting.tables.summarising.evidence import Evidence
 from era_lab.fitting.tables.summarising.summaries import summarise
@@ -40,7 +42,8 @@ FLAT = 0.99  # a model that leaves this share of the variance has learnt nothing
 class TableFit(FitSteps[list[Mix], FittedModel]):
     def __init__(self, problem: Problem, options: FitOptions, trainer: Trainer) -> None:
         super().__init__(options, trainer)
-        self.options, self.examples = options, examples_of(problem, options)
+        self.options, self.examples = options, with_costs(examples_of(problem, options), options)
+        check_directions(self.examples, options.monotone)
         self._limits = stated_limits(self.examples, options.limits)
         if options.log:
             _check_positive(self.examples)
@@ -196,6 +199,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             notices=notices,
             testing=exams[0].account,
             suspects=suspects,
+            monotone=dict(self.options.monotone),
             **self._networks(mix),
             **self.circumstances(),
             **pictures(shown),

@@ -43,29 +43,24 @@ def stated_limits(examples: Examples, stated: Sequence[StatedLimits]) -> dict[st
 def with_limits(
     prepared: Prepared, stated: dict[str, Ends], judged: Judged | None, is_polynomial: bool
 ) -> Prepared:
-    """Give the targets their limits. `judged` shows the model's errors, if any are known."""
+    """Give the one target its limits. `judged` shows the model's errors, if any are known."""
     if prepared.examples.classes is not None:
         return prepared
-    columns = prepared.examples.targets
-    errors = np.zeros(len(columns))
-    if judged is not None:
-        errors[:] = abs(judged.misses).mean()
-    targets, notices, guesses = [], list(prepared.notices), []
-    for target, column, error in zip(prepared.targets, columns, errors, strict=True):
-        if column.name in stated:
-            floor, ceiling = stated[column.name]
-            notices += _breaches(column, floor, ceiling)
-        else:
-            floor, ceiling = _implied(column.numbers, error, is_polynomial)
-            if floor is not None:
-                guesses.append(f"'{column.name}' {_in_words(floor, ceiling)}")
-        targets.append(target.model_copy(update={"floor": floor, "ceiling": ceiling}))
-    if guesses:
-        notices.append(
-            f"Predictions keep {', '.join(guesses)}, as every row does; "
-            "otherwise set limits to none."
-        )
-    return replace(prepared, targets=targets, notices=notices)
+    [target], [column] = prepared.targets, prepared.examples.targets
+    notices = list(prepared.notices)
+    if column.name in stated:
+        floor, ceiling = stated[column.name]
+        notices += _breaches(column, floor, ceiling)
+    else:
+        error = 0.0 if judged is None else abs(judged.misses).mean()
+        floor, ceiling = _implied(column.numbers, error, is_polynomial)
+        if floor is not None:
+            notices.append(
+                f"Predictions keep '{column.name}' {_in_words(floor, ceiling)}, as every row does; "
+                "otherwise set limits to none."
+            )
+    limited = target.model_copy(update={"floor": floor, "ceiling": ceiling})
+    return replace(prepared, targets=[limited], notices=notices)
 
 
 def _implied(values: Vector, error: float, is_polynomial: bool) -> Ends:

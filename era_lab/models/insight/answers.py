@@ -16,6 +16,7 @@ from era_lab.models.encoding import Number, within_limits
 from era_lab.models.members import ROWS_AT_A_TIME
 from era_lab.models.points import as_features, numbers_at, spans
 from era_lab.models.predictor import Predictor
+from era_lab.text import amount
 
 LEVEL = 0.9
 NEW_COMBINATION = "this combination of values is unlike the training rows"
@@ -165,7 +166,7 @@ def doubts_at(answers: Answers, point: Vector) -> list[str]:
     found = [
         doubt
         for part, value in zip(answers.model.inputs, point[:, None], strict=True)
-        if isinstance(part, Number) and not part.low <= value[0] <= part.high
+        if isinstance(part, Number) and not part.is_in_range(value)[0]
         for _, doubt in part.doubts(Column(part.name, value))
     ]
     return found or [doubt for _, doubt in answers.doubts(np.ones(1, bool))]
@@ -196,4 +197,4 @@ def figure(value: float, spread: float, digits: int = 3) -> str:
     """Show as many digits as tell apart values that differ by `spread`."""
     if 0 < spread < abs(value) < np.inf:
         digits += int(min(np.log10(abs(value) / spread), 12))
-    return label_of(float(f"{value:.{digits}g}"))
+    return amount(value, digits)

@@ -39,7 +39,7 @@ class Assessment:
         values = self._finite(self._answers.values)
         if (classes := self._model.classes) is None:
             return _squeezed(values)
-        labels = np.asarray(np.array(classes.classes)[values.argmax(axis=1)])
+        labels = np.asarray(np.array(classes.classes)[classes.chosen(values)])
         if self.is_unanswered.any():
             labels = labels.astype(object)
             labels[self.is_unanswered] = None

@@ -6,17 +6,27 @@ import numpy as np
 
 from era_lab.charts.description import COLOURS
 from era_lab.models.encoding import Category, Number
+from era_lab.models.gathering import gathered
 from era_lab.models.insight.answers import answers_at
 from era_lab.models.insight.curves import typical_point
+from era_lab.models.polynomial import equations
 from era_lab.models.report import Report
 from era_lab.models.table import FittedModel
-from era_lab.models.wording import in_words, setting
+from era_lab.models.wording import setting
 from era_lab.report.frame import Document, Part, Section, text_table
 from era_lab.report.models.checks import agreement_chart, calibration_chart
 from era_lab.report.models.opening import opening
 from era_lab.report.models.responses import curves_chart, importance_chart, pair_chart
+from era_lab.text import amount, in_words
 
-MOST_TARGETS, LEADING_CURVES, MOST_CURVES, MOST_PAIRS, MOST_LISTED = 6, 8, 120, 4, 10
+# How many of each are shown.
+MOST_TARGETS = 6
+LEADING_CURVES = 8  # the others are folded away
+MOST_CURVES = 120
+MOST_PAIRS = 4
+MOST_TERMS = 100  # of an equation
+MOST_LISTED = 10  # categories
+
 NOTABLE_PAIR = 0.03
 MAKING = (
     "A network is a formula whose coefficients are adjusted to fit the rows, and an epoch is one "
@@ -38,15 +48,20 @@ TERMS = {
 def document(model: FittedModel) -> Document:
     report, names = model.report, [target.name for target in model.targets]
     sections = [
+        Section("Equation", equations(model, MOST_TERMS)),
         Section("Accuracy", list(_accuracy(model))),
         Section("Suspect rows", _suspects(report)),
     ]
     for place in range(min(len(names), MOST_TARGETS)):
         sections += _effects(model, place)
+    notes = gathered(report.notices)
     sections += [
-        Section("Notes on the fit", report.notices),
+        Section("Notes on the fit", notes),
+        Section(
+            "Each column's notes", [n for n in report.notices if n not in notes], is_folded=True
+        ),
         Section("Inputs", _inputs(model)),
-        Section("How the model was made", [report.description, MAKING], is_folded=True),
+        Section("How the model was made", [report.making, MAKING], is_folded=True),
     ]
     subject = in_words(names) if len(names) <= MOST_TARGETS else f"{len(names)} targets"
     return Document(f"A model of {subject}", opening(model), sections)
@@ -54,8 +69,10 @@ def document(model: FittedModel) -> Document:
 
 def _accuracy(model: FittedModel) -> Iterator[Part]:
     report, known = model.report, model.summaries
-    is_alone = len(report.scores) == 1  # its name would only take a phone's room
-    yield text_table([line[is_alone:] for line in report.table()], words=2 - is_alone)
+    if len(report.scores) == 1:  # its name would only take a phone's room
+        yield text_table([line[1:] for line in report.table()], words=1)
+    else:
+        yield text_table(report.table(), words=2)
     yield " ".join(
         [*_lines_explained(report), *(TERMS[name] for name in report.scores[0].training)]
     )
@@ -71,6 +88,12 @@ def _accuracy(model: FittedModel) -> Iterator[Part]:
             right = f"{counts[k] / counts.sum():.0%}" if counts.sum() else "-"
             lines.append([name, *(f"{count:,}" for count in counts), right])
         yield text_table(lines)
+    if thresholds := report.threshold_table():
+        yield (
+            f"An alarm is a row whose probability of {report.classes[1]} is above the threshold. "
+            "A lower one catches more, for more false alarms. The option 'threshold' sets it."
+        )
+        yield text_table(thresholds)
     if model.classes and known and known.calibration:
         yield calibration_chart(model.classes, known.calibration)
 
@@ -89,7 +112,7 @@ def _lines_explained(report: Report) -> Iterator[str]:
 
 
 def _suspects(report: Report) -> list[Part]:
-    lines = [[str(s.row), s.target, f"{s.expected:.3g}"] for s in report.suspects]
+    lines = [[str(s.row), s.target, amount(s.expected, 3)] for s in report.suspects]
     if not lines:
         return []
     return [
@@ -144,5 +167,6 @@ def _values(part: Number | Category) -> str:
     if isinstance(part, Number):
         return f"{setting(part, part.low)} to {setting(part, part.high)}"
     labels = [label or "(missing)" for label in part.categories]
-    more = [f"{len(labels) - MOST_LISTED} more"] * (len(labels) > MOST_LISTED)
-    return in_words(labels[:MOST_LISTED] + more)
+    if len(labels) > MOST_LISTED:
+        labels[MOST_LISTED:] = [f"{len(labels) - MOST_LISTED} more"]
+    return in_words(labels)

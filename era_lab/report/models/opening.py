@@ -4,57 +4,27 @@ from collections.abc import Iterator
 
 from era_lab.models.report import Report, Score
 from era_lab.models.table import FittedModel
-from era_lab.models.wording import in_words, what_matters
+from era_lab.models.wording import what_matters
+from era_lab.text import in_words
 
 MOST_TARGETS = 4
-WEAK, FEW_ROWS = 0.3, 100  # a low R², and a short table
+WEAK = 0.3  # a low R²
+FEW_ROWS = 100
 RIVALLED = 0.97  # times the baseline's error: a model above this gains nothing on it
 
 
 def opening(model: FittedModel) -> dict[str, str]:
     report = model.report
-    scores = report.scores[:MOST_TARGETS]
-    good = [_how_good(report, score) for score in scores]
-    good += ["The table below has the other targets."] * (len(scores) < len(report.scores))
     matters = what_matters(model)
     if 1 < len(model.targets) <= MOST_TARGETS:
         matters = " ".join(what_matters(model, target.name) for target in model.targets)
     return {
-        "How good": " ".join(good),
+        "How good": report.verdict,
+        "What it is": report.description,
         "How that was tested": report.explanation,
         "What matters": matters,
         "What to distrust": " ".join(_distrust(model, report)),
     }
-
-
-def _how_good(report: Report, score: Score) -> str:
-    figures = score.held_out or score.training
-    rows = "On rows that it had not seen" if score.held_out else "On the rows that it learnt from"
-    name, form = ("accuracy", ".1%") if "accuracy" in figures else ("rmse", ".3g")
-    if (value := figures.get(name)) is None:
-        return ""
-    shown = format(value, form)
-    if ends := score.intervals.get(name):
-        shown += f" (95% interval: {ends[0]:{form}} to {ends[1]:{form}})"
-    if name == "accuracy":
-        words = f"{rows}, the model gave the right {score.target} in {shown}."
-        if report.confusion is not None and (total := report.confusion.sum()):
-            share = report.confusion.sum(axis=1).max() / total
-            words += f" Always answering with the commonest class would score {share:.1%}."
-    else:
-        words = f"{rows}, the model's typical error in {score.target} was {shown}"
-        if (r2 := figures.get("r2")) is not None:
-            words += f", and it explained {_explained(r2)} of the variation"
-        words += "."
-    if (linear := (score.baseline or {}).get(name)) is not None:
-        words += (
-            f" A linear model's {'score' if name == 'accuracy' else 'error'} was {linear:{form}}."
-        )
-    return words
-
-
-def _explained(r2: float) -> str:
-    return "none" if r2 <= 0 else "over 99.9%" if r2 > 0.999 else f"{r2:.1%}"
 
 
 def _distrust(model: FittedModel, report: Report) -> Iterator[str]:

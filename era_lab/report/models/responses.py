@@ -25,7 +25,8 @@ from era_lab.models.points import place_of
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import setting
 
-MOST_BARS, MOST_CATEGORIES = 15, 12
+MOST_BARS = 15
+MOST_CATEGORIES = 12
 BAR = Ink(COLOURS[0], "area")
 STRANGE = {"dashed or pale: unlike the training rows": Ink(GREY, is_dashed=True)}
 
@@ -78,7 +79,8 @@ def pair_chart(model: FittedModel, pairs: Sequence[tuple[str, str]], response: i
         else:  # the two categories that differ most
             values = _furthest_apart(model, moved, held, response)
         curves = []
-        for point[held] in values:
+        for value in values:
+            point[held] = value
             curves += trace(model, point, [moved], response)
         curves = [curve._replace(low=None, high=None) for curve in curves]
         panel = _panel(model, moved, curves, _scale(model, response, curves))
@@ -94,7 +96,8 @@ def pair_chart(model: FittedModel, pairs: Sequence[tuple[str, str]], response: i
 
 def _furthest_apart(model: FittedModel, moved: int, held: int, response: int) -> list[float]:
     point, known, shapes = typical_point(model), options(model, held) or [], []
-    for point[held] in known:
+    for value in known:
+        point[held] = value
         prediction = trace(model, point, [moved], response)[0].prediction
         shapes.append(prediction - prediction.mean())
     gaps = np.linalg.norm(np.array(shapes)[:, None] - shapes, axis=2)
@@ -130,7 +133,9 @@ def _panel(model: FittedModel, place: int, curves: Sequence[Curve], scale: Axis)
             own = curve.is_familiar[kept] == is_familiar
             dots = ink._replace(kind="dots", opacity=opacity)
             marks.append(Mark(curve.prediction[kept][own], rows[own], dots))
-    title = part.name + f" ({len(kept)} commonest)" * (len(kept) < len(curves[0].values))
+    title = part.name
+    if len(kept) < len(curves[0].values):
+        title += f" ({len(kept)} commonest)"
     return Panel(title, scale, _rows(names), marks, 1.6 * LINE)
 
 

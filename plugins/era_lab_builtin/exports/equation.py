@@ -18,6 +18,7 @@ from era_lab.exporting import (
     decoding,
     describe_networks,
     distinct_bases,
+    equations,
     networks,
     terms,
     written,
@@ -68,13 +69,16 @@ def as_equation(model: FittedModel) -> str:
     shares = [network.share for network in members]
     means = [_mean(shares, units) for units in zip(*answers, strict=True)]
     if model.classes is not None:
-        text.section("Probabilities. The prediction is the likeliest class.")
+        text.section(f"Probabilities. {_decision(model.classes)}")
         text.lines += _probabilities(model.classes, means)
     else:
         text.section("Prediction")
         for target, mean in zip(model.amounts, means, strict=True):
             value = _written(decoding(target), [Expression(mean)])
             text.lines.append(f"{_quoted(target.name)} = {value}")
+    if rounded := equations(model):
+        text.section("Multiplied out and rounded, for a row with no missing value")
+        text.lines += [f"# {line}" for line in rounded]
     return "\n".join(text.lines) + "\n"
 
 
@@ -157,6 +161,15 @@ def _category(part: Category, symbols: list[str]) -> Iterator[str]:
     for symbol, label, share in zip(symbols, part.categories, part.shares, strict=True):
         test = f"{_quoted(part.name)} is {_quoted(label) if label else 'missing'}"
         yield f"{symbol} = 1 if {test} else 0  # {share:.{DIGITS}g} for an unseen category"
+
+
+def _decision(target: Classes) -> str:
+    if not target.costs:
+        return "The prediction is the likeliest class."
+    if target.outputs == 1:
+        return f"The second is predicted where it is above {target.threshold:.{DIGITS}g}."
+    costs = ", ".join(f"{cost:.{DIGITS}g}" for cost in target.costs)
+    return f"The prediction is the largest, once they are multiplied in turn by {costs}."
 
 
 def _probabilities(target: Classes, means: list[str]) -> Iterator[str]:

@@ -193,9 +193,10 @@ def _classified(graph: Graph, target: Classes, mean: str) -> list[Any]:
         positive = graph.add("Max", mean, np.finfo(np.float64).tiny)
         graph.add("Div", positive, graph.add("ReduceSum", positive, [1]), name="probabilities")
     labels = np.array(target.classes)
-    likeliest = graph.add("ArgMax", "probabilities", axis=1, keepdims=0)
+    risks = graph.add("Mul", "probabilities", target.costs) if target.costs else "probabilities"
+    chosen = graph.add("ArgMax", risks, axis=1, keepdims=0)
     is_text = labels.dtype.kind == "U"
-    graph.add("Gather", labels.astype(object) if is_text else labels, likeliest, name="label")
+    graph.add("Gather", labels.astype(object) if is_text else labels, chosen, name="label")
     kind = TensorProto.STRING if is_text else helper.np_dtype_to_tensor_dtype(labels.dtype)
     probabilities = _declared("probabilities", TensorProto.DOUBLE, len(labels))
     return [_declared("label", kind), probabilities]

@@ -106,6 +106,16 @@ CASES = {
         build(MIXED, [Classes(name="y", classes=[False, True])], ENSEMBLE, list(MIXED_ROWS)),
         MIXED_ROWS,
     ),
+    "a threshold": (
+        build([number("x")], [Classes(name="y", classes=[0, 1], costs=[0.9, 0.1])], [("tanh", 4)]),
+        {"x": [20.0, 140.0, 160.0, 400.0]},
+    ),
+    "costs": (
+        build(
+            [number("x")], [Classes(name="y", classes=[1, 2, 3], costs=[9, 1, 1])], [("tanh", 4)]
+        ),
+        {"x": [20.0, 140.0, 160.0, 400.0]},
+    ),
     "numbered classes": (
         build([number("x")], [Classes(name="y", classes=[-1, 3, 7])], [("tanh", 4)]),
         {"x": [20.0, 140.0, 160.0, 400.0]},

@@ -70,9 +70,16 @@ def test_every_stored_field_is_exported():
         "format version written_by columns target_places has_names inputs targets members training "
         "layers activation output weights kind name centre scale low high flags_missing "
         "categories shares classes separator decimal missing flags_below flags_above by_value "
-        "direct basis share curves ramps products log summaries floor ceiling"
+        "direct basis share curves ramps products log summaries floor ceiling costs target"
     )
     assert {field for kind in kinds for field in kind.model_fields} == set(known.split())
+
+
+@pytest.mark.parametrize("name", ["a threshold", "costs"])
+def test_the_cases_with_costs_do_not_predict_the_likeliest_class(name):
+    model, data = CASES[name]
+    chances = model.predict_proba(data)
+    assert (model.classes.chosen(chances) != chances.argmax(axis=1)).any()
 
 
 def test_python_needs_only_the_standard_library(case, tmp_path):

@@ -117,7 +117,9 @@ class Learner:
         if examples.classes is not None:
             output = "sigmoid" if examples.classes.outputs == 1 else "softmax"
         targets = prepared.encoded_targets(np.arange(len(self.features)))
-        data = EncodedRows(self.features, targets, examples.weights, output, prepared.categories)
+        data = EncodedRows(
+            self.features, targets, examples.weights, output, prepared.categories, prepared.features
+        )
         return NetworkPlanner(data, options or self.options, self.trainer)
 
     # The treatments.

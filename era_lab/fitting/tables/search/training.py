@@ -11,12 +11,14 @@ import numpy as np
 from era_lab.core.arrays import Indices, Matrix, Vector, thinned
 from era_lab.core.running.stops import Stop
 from era_lab.fitting.options import FitOptions
+from era_lab.fitting.tables.search import monotony
 from era_lab.fitting.tables.search.bases import InputMap, view_of
 from era_lab.fitting.tables.search.losses import row_losses
 from era_lab.fitting.tables.search.recipes import widest
 from era_lab.fitting.trainer import Trainer
 from era_lab.host.model_kinds import Recipe
 from era_lab.host.specs import configure, is_absent
+from era_lab.models.encoding import Feature
 from era_lab.models.members import Member
 from era_lab.network.architecture import Architecture
 from era_lab.network.task import Network
@@ -59,6 +61,7 @@ class EncodedRows:
     weights: Vector | None
     output: str  # the activation
     categories: list[slice]  # the features of each input that holds categories
+    meanings: list[Feature]  # of the features
 
     @property
     def is_classes(self) -> bool:
@@ -118,6 +121,7 @@ class NetworkPlanner:
     def __init__(self, data: EncodedRows, options: FitOptions, trainer: Trainer) -> None:
         self.data, self.options, self.trainer = data, options, trainer
         self.spent = 0.0
+        self._directions = monotony.feature_directions(data.meanings, options.monotone)
         self._starts = itertools.count()
         self._strategy = self._optimiser = None
         if not is_absent(options.strategy):
@@ -146,6 +150,7 @@ class NetworkPlanner:
         rows = thinned(rows, ROWS_FOR_A_WEIGHT * size)
         most = len(relevance) if recipe.hidden is not None else size // ROOM[recipe.basis]
         view = view_of(recipe.basis, data.features[rows], data.targets[rows], relevance, most)
+        view = monotony.unblended(view, self._directions)
         shape = widest(recipe, view.size, data.targets.shape[1], data.output, size)
         epochs = POLYNOMIAL_EPOCHS if recipe.is_polynomial else LM_EPOCHS
         return PlannedNetwork(recipe, view, shape, rows, True, self._epochs(epochs))
@@ -212,6 +217,8 @@ class NetworkPlanner:
             validation=tuple(column[aside] for column in columns) if aside.any() else None,
             kernels=False,  # each shape would take longer to compile than to train
         )
+        if self._directions.any():
+            monotony.bound_signs(task, net.view, self._directions)
         step = options.step
         if step is None and options.optimiser is None and net.is_second_order:
             step = "nielsen-trust" if self.method(net)[0] else None

@@ -15,17 +15,15 @@ from era_lab.fitting.tables.summarising.region import MOST_FEATURES, find_region
 from era_lab.models.encoding import Category, Number
 from era_lab.models.insight.answers import Answers
 from era_lab.models.insight.effects import measure_effects
-from era_lab.models.points import Inputs, as_features, nearest_points, spans
+from era_lab.models.points import Inputs, nearest_points, spans
 from era_lab.models.predictor import Predictor
 from era_lab.models.summaries.numbers import rounded, some_rows
-from era_lab.models.summaries.region import DataRegion
 from era_lab.models.summaries.whole import Effects, Summaries
 
 SCATTER_ROWS = 2000  # that show the usual scatter of the networks
 USUAL = 0.99  # its quantile
 UNUSUAL = 2.0  # times that: the networks disagree
 LEAST_SCATTER = 0.02  # of a target's deviation, or of a probability: less is never worth a note
-DENSER = 5.0  # a cluster this much denser than the middle of all rows is more typical
 TYPICAL_GRID = 0.25  # of a median's distance from the nearer end of the range
 
 
@@ -38,7 +36,7 @@ def summarise(model: Predictor, *evidence: Evidence) -> Summaries:
     add_frontier(region, features, weights)
     points = nearest_points(model.inputs, features[some_rows(weights, SCATTER_ROWS)])
     summaries = Summaries(
-        typical=_typical(model.inputs, points, region).tolist(),
+        typical=_typical(model.inputs, points).tolist(),
         switches=_switches(model.inputs, features),
         whole=list(whole_inputs(model.inputs, features)),
         relations=linear_relations(model.inputs, features),
@@ -79,26 +77,18 @@ def _switches(inputs: Inputs, features: Matrix) -> list[int]:
     return np.flatnonzero(list(map(is_switch, inputs, columns))).tolist()
 
 
-def _typical(inputs: Inputs, points: Matrix, region: DataRegion) -> Vector:
-    """The medians and the commonest categories, or else those of the largest cluster of rows."""
-    owners = region.log_densities(as_features(inputs, points)).argmax(axis=0)
-    middles = [_middle(inputs, rows) for rows in (points, points[owners == _commonest(owners)])]
-    overall, local = region.log_densities(as_features(inputs, np.array(middles))).max(axis=0)
-    return middles[int(local > overall + np.log(DENSER))]
-
-
-def _middle(inputs: Inputs, points: Matrix) -> Vector:
+def _typical(inputs: Inputs, points: Matrix) -> Vector:
     """Values near the medians, and the commonest categories."""
     middle, medians = [], np.quantile(points, 0.5, axis=0, method="lower").tolist()
     for part, values, median in zip(inputs, points.T, medians, strict=True):
         if isinstance(part, Category):
             middle.append(float(_commonest(values.astype(np.int64))))
         else:
-            middle.append(_near(part, median))
+            middle.append(_near(part, median, is_whole=np.allclose(values, values.round(), rtol=0)))
     return np.array(middle)
 
 
-def _near(part: Number, median: float) -> float:
+def _near(part: Number, median: float, *, is_whole: bool) -> float:
     """A median is a row's own value, so it is moved a little, and then made easy to read."""
     span = max(part.high - part.low, 1e-300)
     share = (median - part.low) / span
@@ -106,7 +96,7 @@ def _near(part: Number, median: float) -> float:
         return part.low if share < 0.5 else part.high
     value = part.low + span * float(coarse(share, TYPICAL_GRID * room))
     digits = 2 - int(np.floor(np.log10(span)))
-    return min(max(round(value, digits), part.low), part.high)
+    return min(max(round(value, min(digits, 0) if is_whole else digits), part.low), part.high)
 
 
 def _commonest(places: Indices) -> int:

@@ -63,16 +63,18 @@ class Judged:
         return Judged(self.prepared, self.rows[places], self.outputs[places])
 
     def metrics(self) -> Metrics:
-        if self.prepared.examples.classes is not None:
-            return figures.classification_metrics(self.actual, self.predicted, self.weights)
+        if (classes := self.prepared.examples.classes) is not None:
+            return figures.classification_metrics(
+                classes, self.actual, self.predicted, self.weights
+            )
         return figures.regression_metrics(self.actual, self.predicted, self.weights)
 
     def intervals(self, grouping: Grouping) -> dict[str, tuple[float, float]]:
         def interval(values: Vector) -> tuple[float, float]:
             return figures.mean_interval(values, self.weights, grouping.numbers[self.rows])
 
-        if self.prepared.examples.classes is not None:
-            is_right = self.predicted.argmax(axis=1) == self.actual
+        if (classes := self.prepared.examples.classes) is not None:
+            is_right = classes.chosen(self.predicted) == self.actual
             losses = figures.log_losses(self.actual, self.predicted)
             return {"accuracy": interval(is_right.astype(float)), "log_loss": interval(losses)}
         unit = float(abs(self.misses).max()) or 1.0
@@ -84,9 +86,7 @@ def pictures(by_target: list[Judged]) -> dict[str, Any]:
     """Return the fields of a report that charts are drawn from. NaN marks a row with no target."""
     first = by_target[0]
     if (classes := first.prepared.examples.classes) is not None:
-        confusion = np.zeros((len(classes.classes),) * 2, np.int64)
-        np.add.at(confusion, (first.actual, first.predicted.argmax(axis=1)), 1)
-        return {"classes": classes.labels, "confusion": confusion}
+        return figures.class_counts(classes, first.actual, first.predicted)
     rows = np.unique(np.concatenate([judged.rows for judged in by_target]))
     actual, predicted = np.full((2, len(rows), len(by_target)), np.nan)
     for place, judged in enumerate(by_target):

@@ -13,6 +13,7 @@ from era_lab.exporting import (
     Category,
     FittedModel,
     Number,
+    amount,
     check_shape,
     describe_origin,
     new_workbook,
@@ -113,7 +114,7 @@ def _write_inputs(
         page.set_column(place, place, _width(name), text if name in labels else None)
         put(page, TITLES, place, name, heading)
         if isinstance(part, Number):
-            put(page, HINTS, place, f"{part.low:.4g} to {part.high:.4g}", hint)
+            put(page, HINTS, place, f"{amount(part.low)} to {amount(part.high)}", hint)
             short = float(f"{part.centre:.4g}")
             put(page, FIRST, place, short if part.low <= short <= part.high else part.centre)
         elif part is not None and name in labels:

@@ -61,7 +61,8 @@ class Reader:
         scaled = spelt(("divide", ("subtract", 0, part.centre), part.scale), [value])
         self.features.append((f"{part.name}: scaled", scaled))
         self.features += [(f"{part.name}: {f}", f'IF({case}="{f}",1,0)') for f in part.flags]
-        is_outside = f"OR({value}<{low},{value}>{high})"
+        least, most = map(number, part.tolerated)
+        is_outside = f"OR({value}<{least},{value}>{most})"
         return _first_of(
             (f'{case}="number"', f'IF({is_outside},"outside the training range","")'),
             (f'{case}="below"', '""' if part.flags_below else '"below a limit"'),

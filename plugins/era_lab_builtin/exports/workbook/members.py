@@ -63,5 +63,9 @@ def _classified(sheet: Working, target: Classes, means: list[str]) -> dict[str, 
     titles = [f"probability_{label}" for label in target.labels]
     chances = list(map(sheet.add, titles, formulas))
     classes, title = sheet.keep("classes", target.classes), f"predicted_{target.name}"
-    likeliest = f"INDEX({classes},1,MATCH(MAX({span(chances)}),{span(chances)},0))"
-    return {title: sheet.add(title, likeliest)} | dict(zip(titles, chances, strict=True))
+    risks = chances
+    if target.costs:
+        pairs = zip(chances, target.costs, strict=True)
+        risks = [sheet.add("expected cost of a miss", f"{p}*{number(cost)}") for p, cost in pairs]
+    chosen = f"INDEX({classes},1,MATCH(MAX({span(risks)}),{span(risks)},0))"
+    return {title: sheet.add(title, chosen)} | dict(zip(titles, chances, strict=True))
