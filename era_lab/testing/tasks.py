@@ -45,7 +45,9 @@ class TaskContract:
 
     def _at(self, drawn: tuple[list[int], int]) -> None:
         task, (places, first) = self.task, drawn
-        w = task.low + (task.high - task.low) * (0.5 + np.resize(places, task.size) / 20)
+        # At round numbers many rectifiers have their kinks at once, and no derivative is right.
+        nudges = uniform_rows(0, 0, 1, task.size)[0] - 0.5
+        w = task.low + (task.high - task.low) * (0.5 + (np.resize(places, task.size) + nudges) / 20)
         with self._blaming(w):
             for function in self.given:
                 lent = w.copy()

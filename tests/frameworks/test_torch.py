@@ -300,7 +300,7 @@ def test_a_value_and_its_gradient_take_one_forward_pass():
 def test_an_exception_leaves_the_best_weights():
     module, (X, y), seen = custom(), table(), []
 
-    def loss(module):
+    def loss():
         if len(seen) == 30:
             raise OSError("the disk is full")
         seen.append(functional.mse_loss(module(X)[:, 0], y) / 2)
@@ -339,7 +339,11 @@ def test_a_study_is_stored_and_replayed_and_leaves_the_module_alone(build, tmp_p
     assert study(module).start_errors[0] == pytest.approx(first.errors.min(), rel=1e-3)
 
 
-@pytest.mark.parametrize("build", [convolution, recurrent, classes, lambda: (stack(), *table())])
+def rectifiers():
+    return nn.Sequential(nn.Linear(3, 6), nn.ReLU(), nn.Linear(6, 3)), *labelled()
+
+
+@pytest.mark.parametrize("build", [convolution, recurrent, classes, rectifiers])
 def test_a_float32_model_keeps_the_contract(build):
     @declare_task("mine")
     def mine(options):
