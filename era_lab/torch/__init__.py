@@ -1,5 +1,7 @@
 """Train a PyTorch module with era-lab's methods, or make it a task."""
 
+from functools import partial
+from inspect import signature
 from typing import Any
 
 try:
@@ -30,13 +32,14 @@ def task(module: Any, X: Any = None, y: Any = None, *, loss: Any = None) -> Mode
         X: The inputs, a row for each pattern. A tuple is several arguments of the module.
         y: The targets: one for each output, or each row's class as an integer.
         loss: "squared" or "cross-entropy", by default whichever suits y; or `loss(outputs, y)`;
-            or, without X and y, `loss(module)`. A function gives a number, or else residuals.
+            or, without X and y, `loss(module)` or `loss()`. A function gives a number or residuals.
     """
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not {type(module).__name__}.")
     check_arguments(X, y, loss)
     if X is None:
-        return task_of_loss(ModuleAdapter(module, [], lambda: loss(module)))
+        closure = partial(loss, module) if signature(loss).parameters else loss
+        return task_of_loss(ModuleAdapter(module, [], closure))
     targets = as_array(y, "y")
     parts = X if isinstance(X, tuple) else (X,)
     inputs = [as_array(part, "X", len(targets)) for part in parts]
