@@ -138,7 +138,7 @@ def _curves(arrays: Mapping[str, Vector], indices: np.ndarray) -> RecordedCurves
     points = np.full((size, len(POINT)), np.nan)
     for name, column in zip(POINT, points.T, strict=True):
         rows = _whole(arrays[f"curve_{name}_rows"], below=size) if name in SPARSE else slice(None)
-        column[rows] = arrays[f"curve_{name}"]
+        column[rows] = arrays[f"curve_{name}"].reshape(column[rows].shape)
     return RecordedCurves(indices, np.cumsum(lengths) - lengths, lengths, points)
 
 

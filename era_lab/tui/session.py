@@ -114,7 +114,7 @@ class Session:
         compiled = {row.contest for row, e in experiments.items() if not e.is_plain_python}
         names = short_names(list(experiments.values()), with_tasks=True)
         for row, name in zip(experiments, names, strict=True):
-            row.short_label = name
+            row.short_label = min(name, row.label, key=len)
             row.is_handicapped = experiments[row].is_plain_python and row.contest in compiled
 
     def _changed(self) -> None:

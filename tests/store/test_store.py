@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import sqlite3
 from pathlib import Path, PureWindowsPath
@@ -10,9 +11,11 @@ import era_lab
 from era_lab import InputError, open_store
 from era_lab.analysis.result import Result
 from era_lab.analysis.summary import summarise
+from era_lab.execution.run_table import Runs
 from era_lab.host.registry import load_file
 from era_lab.plugin import optimiser
 from era_lab.scenarios.experiment import compose
+from era_lab.store import chunks
 from era_lab.store.database import address
 from era_lab.store.runner import StoringRunner
 
@@ -311,3 +314,17 @@ def test_a_failure_is_kept_with_its_reason(write, walk, cli):
     walk.write_text(walk.read_text().replace("g = w.copy()", "g = {}['oops']"))
     assert cli("run --plugin walk.py --task xor --optimiser walk --store s.db").status == 1
     assert "oops" in open_store("s.db").results()[0].problem
+
+
+@pytest.mark.parametrize("array", ["indices", "counts", "curve_lengths", "curve_error"])
+@pytest.mark.parametrize("entry", [["<f8", 1], ["O", 4], ["<f2", 10**30], None])
+def test_a_chunk_that_is_not_as_its_header_says_is_refused(array, entry):
+    result = era_lab.run("xor", runs=4)
+    columns = result.outcomes, result.weights, result.ladder_costs, result.readings
+    chunk = chunks.encode("key", Runs(result.indices, *columns, result.recorded), {})
+    header = json.loads(chunk.measures)
+    header["arrays"][array] = entry
+    text = json.dumps(header)
+    forged = chunk._replace(measures=text, crc=chunks._crc(chunk.key, text, chunk.data))
+    with pytest.raises(ValueError):
+        chunks.decode(forged, result.experiment)
