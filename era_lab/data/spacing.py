@@ -19,6 +19,7 @@ MOST_ROUNDING = 0.45  # of a step. With more, a rounded time could belong to its
 GAP = 1.5  # steps, from which on a sample is absent
 NEW_RATE = 10  # so many equal gaps in a row are a change of rate, and not absent rows
 ROUNDINGS = (DAY, HOUR, MINUTE, *(10.0**-digits for digits in range(7)))
+HALF_YEAR = 183 * DAY
 DIGITS = 9  # of a step; the rest is the rounding of floats
 
 
@@ -53,13 +54,18 @@ class Spacing:
 
 
 def find_spacing(
-    table: Table, column: Column, rows: Indices, records: Indices, calendar: Calendar | None
+    table: Table,
+    column: Column,
+    rows: Indices,
+    records: Indices,
+    calendar: Calendar | None,
+    has_hours: bool,
 ) -> Spacing:
     """Return the best spacing of these rows, which may still have faults."""
     spacings = []
     for reading in readings_of_time(table, column, rows):
         ordered = _in_order(reading, rows, records)
-        for kind in _kinds(reading, rows, calendar):
+        for kind in _kinds(reading, rows, calendar, has_hours):
             spacings.append(_spaced(reading, kind, ordered, records, calendar is None))
             if kind.unit == "second" and (zoned := with_clock_changes(reading, ordered)):
                 spacings.append(_spaced(zoned, kind, ordered, records, calendar is None))
@@ -88,7 +94,8 @@ def describe_fault(table: Table, column: Column, spacing: Spacing) -> str:
     if np.isnan(step):
         local = spacing.reading.local[spacing.rows]
         row = spacing.rows[np.isnan(calendar.count(local)).argmax()]
-        return f"{table.quote(column, row)}, a day off, but the samples are {calendar} apart."
+        off = "outside working hours" if calendar.unit == "working second" else "a day off"
+        return f"{table.quote(column, row)}, {off}, but the samples are {calendar} apart."
     if step > 0:
         late = calendar.model_copy(update={"step": step * calendar.step})
         return (
@@ -98,15 +105,30 @@ def describe_fault(table: Table, column: Column, spacing: Spacing) -> str:
     before = spacing.rows[place - 1]
     if spacing.reading.elapsed[row] > spacing.reading.elapsed[before]:
         return f"{cell}, but the samples are {calendar} apart. Resample the record evenly."
+    earlier = f"the time in row {table.rows[before]}"
+    by_group = "name the column that tells separate records apart in the option 'group'"
+    if step == 0 and len(backward) > 1 and not (spacing.steps < 0).any():
+        return (
+            f"{cell}, which repeats {earlier}, and {len(backward):,} rows in all repeat a time. If "
+            "the times are coarser than the samples, name a second column of times as in "
+            f"'Date,Time', or leave out the option 'time'. Otherwise remove the repeats, or "
+            f"{by_group}."
+        )
     if calendar.unit == "second" and np.isclose((1 - step) * calendar.step, HOUR):
         return (
             f"{cell}, an hour too early, as after a clock change from summer time. If so, give "
             "the times in UTC or with their offsets; if the row is a repeat, remove it."
         )
+    if step == 0:
+        return f"{cell}, which repeats {earlier}. Remove one of the two rows, or {by_group}."
+    if spacing.reading.lacks_year and -step * calendar.interval > HALF_YEAR:
+        return (
+            f"{cell}. The dates have no year, so time seems to run backwards at New Year. Write "
+            "them with their years, or name a column of years too, as in 'Date,Year'."
+        )
     return (
-        f"{cell}, which is no later than the time in row {table.rows[before]}. Sort the rows and "
-        "remove repeats, name a second column of times as in 'Date,Time', or name the column that "
-        "tells separate records apart in the option 'group'."
+        f"{cell}, which is earlier than {earlier}. Sort the rows, name a second column of times "
+        f"as in 'Date,Time', or {by_group}."
     )
 
 
@@ -115,12 +137,14 @@ def counted(reading: Reading, calendar: Calendar, rows: Indices) -> Vector:
     return calendar.count((reading.elapsed if calendar.unit == "second" else reading.local)[rows])
 
 
-def _kinds(reading: Reading, rows: Indices, calendar: Calendar | None) -> Iterator[Calendar]:
+def _kinds(
+    reading: Reading, rows: Indices, calendar: Calendar | None, has_hours: bool
+) -> Iterator[Calendar]:
     if calendar is not None:
         if bool(reading.form) == (calendar.unit != "number"):
             yield calendar
     elif reading.form:
-        yield from calendars_for(reading.local[rows])
+        yield from calendars_for(reading.local[rows], has_hours)
     else:
         yield Calendar(unit="number")
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix
-from era_lab.data.calendars import Calendar, usual_day
+from era_lab.data.calendars import Calendar, as_dates, usual_day
 from era_lab.data.columns import Column
 from era_lab.data.dates import holds_clock_times, holds_dates, holds_periods
 from era_lab.data.notices import Loss, listed
 from era_lab.data.spacing import JITTER, Spacing, counted, describe_fault, find_spacing
 from era_lab.data.tables import Table
-from era_lab.data.times import time_column
+from era_lab.data.times import HOUR_NAME, time_column
 from era_lab.errors import InputError
 
 ABSENT = -1
@@ -23,6 +23,21 @@ YEAR = re.compile(r"\b(19|20)\d\d\b")
 TIME_NAME = re.compile(
     r"(.*[ _])?(time|timestamp|date|year|quarter|month|week|day|period|(?-i:t))([ _(\[].*)?",
     re.IGNORECASE,
+)
+PART_NAMES = {
+    "year": re.compile("year|yr|yyyy", re.IGNORECASE),
+    "quarter": re.compile("quarter|qtr|q", re.IGNORECASE),
+    "month": re.compile("month|mon|mo|mm", re.IGNORECASE),
+    "week": re.compile("week|wk", re.IGNORECASE),
+    "day": re.compile("day|dy|dd", re.IGNORECASE),
+    "hour": HOUR_NAME,
+}
+DATE_PARTS = (  # the coarsest first
+    ("year", "quarter"),
+    ("year", "month"),
+    ("year", "week"),
+    ("year", "month", "day"),
+    ("year", "month", "day", "hour"),
 )
 
 
@@ -53,8 +68,7 @@ class Timeline:
         if self.calendar.unit == "number":
             return self.calendar.following(self.instants[-1], count)
         day = usual_day(self.instants[self.present])
-        seconds = self.calendar.following(self.instants[-1], count, day)
-        return (1000 * seconds).round().astype(np.int64).astype("datetime64[ms]")
+        return as_dates(self.calendar.following(self.instants[-1], count, day))
 
 
 def read_timeline(
@@ -64,6 +78,7 @@ def read_timeline(
     group: Column | None = None,
     calendar: Calendar | None = None,
     keeps_empty: bool = False,
+    has_hours: bool = True,
 ) -> Timeline:
     """Put a log's rows on a calendar: the one given, or else the one that suits them best.
 
@@ -75,6 +90,7 @@ def read_timeline(
         calendar: That of a model, which the rows must follow.
         keeps_empty: Whether rows with no measurement are samples where they are due, since they
             await a forecast.
+        has_hours: Whether time may stand still outside working hours. A plant's does not.
     """
     records, untimed = _record_numbers(table, group), by_record(table, group)
     measured = np.flatnonzero(np.any([~np.isnan(c.values) for c in signals], axis=0))
@@ -84,7 +100,9 @@ def read_timeline(
         return untimed
     column = time_column(table, names)
     try:
-        spacing = find_spacing(table, column, measured, records, calendar if time else None)
+        spacing = find_spacing(
+            table, column, measured, records, calendar if time else None, has_hours
+        )
     except InputError:
         if time:
             raise
@@ -102,9 +120,10 @@ def read_timeline(
     if time:
         raise InputError(describe_fault(table, column, spacing))
     row = table.rows[spacing.rows[spacing.faults[0]]]
-    uneven = Loss(
-        f"'{column.name}' is uneven or out of order at row {row}. Each row is one sample."
+    fault = (
+        "repeats a time" if spacing.steps[spacing.faults[0]] == 0 else "is uneven or out of order"
     )
+    uneven = Loss(f"'{column.name}' {fault} at row {row}. Each row is one sample.")
     if np.mean(spacing.steps < 0) > MOST_TURNS or not (turned := _turned(spacing, column)):
         return replace(untimed, notices=(uneven,))
     order = np.lexsort((-np.arange(len(table)), records))
@@ -122,6 +141,20 @@ def is_time(column: Column, begins: Indices) -> bool:
     """Tell whether a column holds dates or times of day, or counts the rows of each record."""
     is_shaped = _holds_days(column) or holds_clock_times(column)
     return is_shaped or _counts(column.numbers, begins) or _is_named_counter(column, begins)
+
+
+def date_parts(columns: Sequence[Column], begins: Indices) -> list[str]:
+    """Return the columns that together date each row, such as Year and Month."""
+    for spelling in DATE_PARTS:
+        named = [[c for c in columns if PART_NAMES[part].fullmatch(c.name)] for part in spelling]
+        if not all(named):
+            continue
+        parts = [candidates[0] for candidates in named]
+        labels = np.array([part.labels for part in parts]).T
+        is_new = np.delete((labels[1:] != labels[:-1]).any(axis=1), begins[1:] - 1)
+        if len(is_new) and is_new.mean() >= 1 - MOST_UNEVEN:
+            return [part.name for part in parts]
+    return []
 
 
 def _record_numbers(table: Table, group: Column | None) -> Indices:
@@ -161,12 +194,14 @@ def _is_named_counter(column: Column, begins: Indices) -> bool:
 
 
 def _likely_time(table: Table, taken: set[str], untimed: Timeline) -> tuple[str, ...]:
-    """Return the first column of dates and any of times of day, or a counter named as a time."""
+    """Return the first column of dates and any of times of day, a date's parts, or a counter."""
     columns = [column.take(untimed.rows) for column in table.columns if column.name not in taken]
     dates = list(filter(_holds_days, columns))[:1]
     clocks = list(filter(holds_clock_times, columns))[:1]
     if dates and ":" in dates[0].written:
         clocks = []
+    if not dates and (parts := date_parts(columns, untimed.begins)):
+        return tuple(parts)
     counters = [column for column in columns if _is_named_counter(column, untimed.begins)]
     return tuple(column.name for column in [*dates, *clocks] or counters[:1])
 

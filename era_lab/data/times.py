@@ -68,6 +68,10 @@ class Reading(NamedTuple):
     def elapsed(self) -> Vector:
         return self.local - self.offsets
 
+    @property
+    def lacks_year(self) -> bool:
+        return "%" in self.form and not re.search("%[yYG]", self.form)
+
 
 def time_column(table: Table, names: Sequence[str]) -> Column:
     """Join the columns that together give the time, such as a date and a time of day."""

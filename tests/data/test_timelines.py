@@ -5,6 +5,7 @@ import pytest
 from era_lab import InputError
 from era_lab.data.calendars import Calendar
 from era_lab.data.sources import as_table
+from era_lab.data.stamps import following_cells
 from era_lab.data.timelines import ABSENT, read_timeline
 from era_lab.data.times import read_instants
 
@@ -168,3 +169,49 @@ def test_dates_that_could_be_either_way_round_are_refused():
     table = as_table({"t": [f"{a}/{b}/2020" for a, b in random.integers(1, 13, (ROWS, 2))]})
     with pytest.raises(InputError, match="day or the month first"):
         read_instants(table, ["t"], np.arange(ROWS))
+
+
+@pytest.mark.parametrize("parts", ["year month", "year quarter", "year month day"])
+def test_the_parts_of_a_date_are_joined_unasked_and_go_on(parts):
+    frequency = {"month": "MS", "quarter": "QS", "day": "D"}[parts.split()[-1]]
+    dates = pd.date_range("2011-01-01", periods=ROWS + 14, freq=frequency)
+    columns = {part.title(): getattr(dates, part) for part in parts.split()}
+    table = as_table({name: own[:ROWS] for name, own in columns.items()} | {"y": np.ones(ROWS)})
+    found = read_timeline(table, [table.column("y")])
+    assert following_cells(table, found, 14) == {
+        name: list(map(str, own[ROWS:])) for name, own in columns.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("frequency", "form"),
+    [*(("MS", form) for form in MONTHLY), *(("7h", form) for form in HOURLY), ("h", "%H:%M")],
+)
+def test_the_next_times_are_written_like_the_others(frequency, form):
+    cells = pd.date_range("2011-02-01", periods=2 * ROWS, freq=frequency).strftime(form).tolist()
+    table = as_table({"date": cells[:ROWS], "y": np.ones(ROWS)})
+    found = read_timeline(table, [table.column("y")], ["date"])
+    assert following_cells(table, found, ROWS) == {"date": cells[ROWS:]}
+
+
+@pytest.mark.parametrize(("hours", "days"), [((9, 16), 5), ((6, 22), 7), ((8, 17), 6)])
+def test_working_hours_go_on_in_working_hours(hours, days):
+    dates = pd.date_range("2024-06-03", periods=2000, freq="30min")
+    dates = dates[(dates.hour >= hours[0]) & (dates.hour <= hours[1]) & (dates.day_of_week < days)]
+    found = timeline(pd.Series(dates[:-100]).drop(40))
+    assert (found.rows.tolist().count(ABSENT), len(found.begins)) == (1, 1)
+    np.testing.assert_array_equal(found.following(100), dates[-100:].to_numpy())
+    assert timeline(pd.Series(dates), has_hours=False).calendar.unit != "working second"
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (np.arange(ROWS) // 3, "40 rows in all repeat a time. If the times are coarser"),
+        (np.r_[0:30, 29:59], "repeats the time in row 30. Remove one"),
+        (pd.date_range("2022-12-01", periods=ROWS).strftime("%d %b").tolist(), "have no year"),
+    ],
+)
+def test_a_time_that_does_not_rise_is_refused_with_its_cause(times, cause):
+    with pytest.raises(InputError, match=cause):
+        timeline(times)

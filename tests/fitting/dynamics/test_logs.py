@@ -30,7 +30,7 @@ def test_absent_rows_are_rows_of_missing_values():
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        (np.r_[T[:30], T[29:-1]], "Row 31, column 't' .* no later than"),
+        (np.r_[T[:30], T[29:-1]], "Row 31, column 't' .* repeats the time in row 30"),
         (np.r_[T[:30], T[30:] - 0.2], "Row 31, column 't' .* 0.3 after .* 0.5 apart"),
         (np.r_[T[:60], T[59] + np.arange(1, 41)], "Row 61, column 't' .* 1 after"),
         ([*T[:9], "soon", *T[10:]], "Row 10, column 't' .* no number, date or time"),
