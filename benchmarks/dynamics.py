@@ -33,12 +33,19 @@ def timed_fit(u, y, seed):
     return model, time.process_time() - start
 
 
-def misses(model, u, y):
+def judged(model, u, y):
+    """Return the misses, and the share of the outputs that lie in their 90% intervals."""
     if u is not None:
-        return (model.simulate(u, y[:KNOWN]) - y)[KNOWN:]
-    origins = np.linspace(2 * KNOWN, len(y) - FORECAST, 25).astype(int)
-    runs = [model.simulate(None, y[:k], steps=FORECAST)[k:] - y[k : k + FORECAST] for k in origins]
-    return np.concatenate(runs)
+        cases = [((u, y[:KNOWN]), None, y)]
+    else:
+        origins = np.linspace(2 * KNOWN, len(y) - FORECAST, 25).astype(int)
+        cases = [((None, y[:k]), FORECAST, y[: k + FORECAST]) for k in origins]
+    misses, is_covered = [], []
+    for (inputs, start), steps, truth in cases:
+        low, high = model.simulation_interval(inputs, start, steps=steps)
+        misses.append((model.simulate(inputs, start, steps=steps) - truth)[len(start) :])
+        is_covered.append(((low <= truth) & (truth <= high))[len(start) :])
+    return np.concatenate(misses), np.mean(is_covered)
 
 
 def rms(values):
@@ -50,6 +57,10 @@ def show(name, errors, seconds, remark=""):
     print(f"{name:16}{np.median(errors):10.3g}  {spread:22}{np.median(seconds):6.1f} s  {remark}")
 
 
+def _coverages(shares):
+    return "covers " + ", ".join(f"{share:.0%}" for share in shares)
+
+
 def measured(name, seeds):
     def record(part):
         path = Path(os.environ["ERA_LAB_DATA"], "dynamics", f"{name}-{part}.csv.gz")
@@ -59,22 +70,25 @@ def measured(name, seeds):
     models, seconds = zip(*(timed_fit(*record("train"), seed) for seed in seeds), strict=True)
     verdicts = []
     for part, target in targets.items():
-        errors = [rms(misses(model, *record(part))) for model in models]
+        misses, covered = zip(*(judged(model, *record(part)) for model in models), strict=True)
+        errors = list(map(rms, misses))
         verdicts.append(np.median(errors) <= target and np.median(seconds) <= allowed)
         remark = f"{'meets' if verdicts[-1] else 'MISSES'} {target:g} in {allowed} s"
-        show(f"{name}-{part}", errors, seconds, remark)
+        show(f"{name}-{part}", errors, seconds, f"{_coverages(covered)}; {remark}")
     return all(verdicts)
 
 
 def generated(name, seeds):
-    errors, seconds = [], []
+    errors, seconds, coverages = [], [], []
     for seed in seeds:
         random = np.random.default_rng(FIRST_FRESH_SEED + seed)
         training, (u, y) = PLANTS[name](random), PLANTS[name](random)
         model, took = timed_fit(*training, seed)
-        errors.append(rms(misses(model, u, y) / y.std(axis=0)))
+        misses, covered = judged(model, u, y)
+        errors.append(rms(misses / y.std(axis=0)))
+        coverages.append(covered)
         seconds.append(took)
-    show(name, errors, seconds)
+    show(name, errors, seconds, _coverages(coverages))
     return True
 
 

@@ -132,6 +132,15 @@ def friction(random):
     return u, noisy(random, y[:, 0], 0.03)
 
 
+def arm(random):
+    """A flexible arm with three sharp resonances, driven by sweeps and measured precisely."""
+    sweep = signal.chirp(np.arange(1024) % 512, 0.005, 512, 0.2, phi=random.uniform(0, 360))
+    poles = np.array([0.99, 0.98, 0.97]) * np.exp(1j * np.array([0.25, 0.7, 1.1]))
+    zeros = np.array([0.98, 0.96]) * np.exp(1j * np.array([0.15, 0.85]))
+    b, a = (np.poly([*roots, *roots.conj()]).real for roots in (zeros, poles))
+    return sweep, noisy(random, signal.lfilter(np.r_[0, b], a, sweep), 0.003)
+
+
 def blood_cells(random):
     """Mackey and Glass's chaotic delay equation, with no input."""
     y = list(random.uniform(0.8, 1.2, 18))
@@ -158,5 +167,5 @@ def cycles(random):
 
 
 DRIVEN = [converter, motor, rectified, polynomial, delayed, reactor, vessels, spring, linear]
-DRIVEN += [sandwich, friction]
+DRIVEN += [sandwich, friction, arm]
 UNDRIVEN = [blood_cells, seasons, cycles]

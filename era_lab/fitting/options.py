@@ -53,6 +53,9 @@ class DataOptions(ReadOptions):
     missing: Codes = option(
         None, "Codes for a missing value, as -9999,-999; or none. By default the values tell."
     )
+    slips: Literal["auto", "keep", "drop"] = option(
+        "auto", "Whether training leaves out wild values. With auto, the held-out rows decide."
+    )
     holdout: float | None = option(
         None,
         "The share of rows kept for a test. By default 0.2, or the last 0.15 of a log; but a small "
@@ -94,9 +97,6 @@ class FitOptions(SearchOptions, KnowledgeOptions, TableOptions):
         (), "The recipes that race, as linear,smooth:activation=sine. By default era-lab's own."
     )
     strategy: Any = option(None, "By default bayes, or decay for a large table. Or none.")
-    slips: Literal["auto", "keep", "drop"] = option(
-        "auto", "Whether training leaves out wild values. With auto, the held-out rows decide."
-    )
     log: bool | None = option(
         None, "Whether to fit the targets' logarithms. By default the held-out rows decide."
     )

@@ -12,9 +12,11 @@ from era_lab.cli.models.predictions import Added, check_predictions, write_predi
 from era_lab.cli.output import warn
 from era_lab.data.cells import Cell
 from era_lab.data.sources import ReadOptions
+from era_lab.data.stamps import following_cells
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
 from era_lab.models.dynamic.model import DynamicModel
+from era_lab.models.dynamic.runs import Simulation
 from era_lab.models.loading import load_fitted
 from era_lab.models.table import FittedModel
 from era_lab.native.garbage import without_collecting
@@ -53,16 +55,19 @@ def predict(
     check_predictions(output, [model, data])
     fitted = load_fitted(model)
     table = fitted.read(data, **reading)
-    if isinstance(fitted, DynamicModel) and not probabilities and interval is None:
-        notes, added = _simulated(fitted, table, known, steps)
+    times = {}
+    if isinstance(fitted, DynamicModel) and not probabilities:
+        run = fitted.simulate_table(table, known, steps)
+        notes, added = _simulated(fitted, run, interval)
+        times = following_cells(table, run.timeline, steps) if steps else {}
     elif isinstance(fitted, FittedModel) and known is None and not steps:
         notes, added = _predicted(fitted, table, probabilities, interval)
     else:
         raise InputError(
-            "--probabilities and --interval are for a model of a table, "
+            "--probabilities is for a model of a table, "
             "and --known and --steps for a dynamic model."
         )
-    write_predictions(output, table, added)
+    write_predictions(output, table, added, times)
     doubtful = [f"Row {row}: {note}." for row, note in zip(table.rows, notes, strict=False) if note]
     for message in (*table.notices, *doubtful[:SPOKEN_ROWS]):
         warn(printable(message))
@@ -97,19 +102,21 @@ def _blank_if_missing(answer: Cell | None) -> Cell:
 
 
 def _simulated(
-    fitted: DynamicModel, table: Table, known: int | None, steps: int
+    fitted: DynamicModel, run: Simulation, level: float | None
 ) -> tuple[list[str], Added]:
     """The rows whose outputs were given have a note too, but that is no doubt."""
-    outputs, is_given, doubts, timeline = fitted.simulate_table(table, known, steps)
-    for notice in timeline.notices:
+    for notice in run.timeline.notices:
         warn(printable(notice))
-    notes = [""] * len(outputs)
-    for row, doubt in doubts:
+    notes = [""] * len(run.outputs)
+    for row, doubt in run.doubts:
         notes[row] = f"{notes[row]}; {doubt}" if notes[row] else doubt
-    marks = zip(is_given.tolist(), notes, strict=True)
+    marks = zip(run.is_given.tolist(), notes, strict=True)
     added: Added = [
         ("note", [f"given; {note}".rstrip("; ") if given else note for given, note in marks])
     ]
-    cells = np.where(np.isnan(outputs), "", outputs.astype(object))  # a row may be no sample
-    answers = zip(fitted.targets, cells.T.tolist(), strict=True)
-    return notes, added + [(f"predicted_{target.name}", y) for target, y in answers]
+    ends = {} if level is None else dict(zip(ENDS, fitted.interval_of(run, level), strict=True))
+    for word, values in (ends | {"predicted": run.outputs}).items():
+        cells = np.where(np.isnan(values), "", values.astype(object))  # a row may be no sample
+        columns = zip(fitted.targets, cells.T.tolist(), strict=True)
+        added += [(f"{word}_{target.name}", column) for target, column in columns]
+    return notes, added

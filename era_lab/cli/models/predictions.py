@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TextIO, TypeAlias
@@ -40,19 +40,28 @@ def check_predictions(output: Path | None, inputs: Sequence[Path]) -> None:
         check_output(output, PREDICTIONS, inputs)
 
 
-def write_predictions(output: Path | None, table: Table, added: Added) -> None:
-    """Write the table's columns and then the added ones, which may go on below the table."""
-    names, below = list(table.names), [""] * (len(added[0][1]) - len(table))
+def write_predictions(
+    output: Path | None, table: Table, added: Added, times: Mapping[str, list[str]] | None = None
+) -> None:
+    """Write the table's columns and then the added ones. Rows below the table may have `times`."""
+    names, blanks = list(table.names), [""] * (len(added[0][1]) - len(table))
+    below = dict.fromkeys(names, blanks) | dict(times or {})
     for name, _ in added:
         while name in names:
             name += "_new"
         names.append(name)
     if _is_workbook(output):
-        given = [_typed(column, bool(table.separator)) + below for column in table.columns]
+        given = [
+            _typed(column, bool(table.separator)) + _typed_below(below[column.name])
+            for column in table.columns
+        ]
         cells = dict(zip(names, [*given, *(values for _, values in added)], strict=True))
         write_bytes(output, workbook_kind(WORKBOOK), as_workbook(WORKBOOK, cells))
         return
-    texts = [_echo(column, bool(table.separator)) + below for column in table.columns]
+    texts = [
+        _echo(column, bool(table.separator)) + _inert(below[column.name])
+        for column in table.columns
+    ]
     rows = zip(*texts, *(_spelt(values) for _, values in added), strict=True)
     with writing(output, PREDICTIONS) as file:
         _write_csv(file, [_inert(names)])
@@ -71,6 +80,10 @@ def _typed(column: Column, is_text: bool) -> list[Cell]:
         numbers = column.lacking(()).numbers.tolist()
         return [c if math.isnan(n) else n for c, n in zip(cells, numbers, strict=True)]
     return cells
+
+
+def _typed_below(cells: list[str]) -> list[Cell]:
+    return [float(cell) if is_number(cell) and not CODE.search(cell) else cell for cell in cells]
 
 
 def _spelt(values: Sequence[Cell]) -> list[str]:

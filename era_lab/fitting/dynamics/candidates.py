@@ -31,6 +31,7 @@ class Candidate:
     score: float = np.inf  # lower is better
     doubt: float = 1.0  # the factor by which chance could change that
     is_stable: bool = True
+    is_least_squares: bool = False  # whether it is an ARX model, fitted to one-step errors
 
     @property
     def decay(self) -> float:
@@ -54,7 +55,7 @@ class NarxTraining:
         self._guards, self._far = guards(records), guards(records, tuning.FAR)
         outputs = records.measured[records.rows]
         extremes = np.nanmin(outputs, axis=0), np.nanmax(outputs, axis=0)
-        often = 2 + tuning.DWELLING * len(outputs)
+        often = tuning.LEAST_DWELLING + tuning.DWELLING * len(outputs)
         self._limits = tuple(
             np.where(np.sum(outputs == extreme, axis=0) > often, extreme, guard)
             for extreme, guard in zip(extremes, self._guards, strict=True)
@@ -83,6 +84,13 @@ class NarxTraining:
             V[:] = self._random.normal(0.0, tuning.PLAIN_SPREAD, V.shape)
             return Candidate(design, simulator, w, None)
         return Candidate(design, simulator, w, w, 0, tuning.EXPECTED_FALL * task.noise(w))
+
+    def least_squares(self, design: Design) -> Candidate:
+        """Return the ARX model with a linear design's taps."""
+        structure = Structure(self.records.outputs, design.taps(self.records.outputs))
+        w = regressors.least_squares(self.records, structure).ravel()
+        simulator = Simulator(structure, 1.0, *self._far)
+        return Candidate(design, simulator, w, w, noise=0.0, is_least_squares=True)
 
     def adopt(self, candidate: Candidate) -> Candidate:
         low, high = self.limits(candidate.design)
@@ -138,7 +146,8 @@ class NarxTraining:
             else:
                 structure = start.simulator.structure
                 self.spent += tuning.STAGE_WORK + outcome.epochs * self.epoch_work(structure)
-                yield replace(start, weights=outcome.weights, noise=task.noise(outcome.weights))
+                w = outcome.weights
+                yield replace(start, weights=w, noise=task.noise(w), is_least_squares=False)
 
     def finished(self, candidate: Candidate) -> Candidate:
         """Choose how it follows measurements, and see whether it stays bounded on new inputs."""

@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from era_lab.fitting.dynamics.tuning import (
+    DECAYS,
+    DEGREES,
+    FIRST_HORIZONS,
+    GROWTH,
+    LAGS,
+    LONGEST_STAGE,
+    ONE_STEP,
+    SEASON_WINDOW,
+    STAGES,
+    UNITS,
+)
 from era_lab.network.recurrent.structure import Tap, lagged
-
-# The values through which each choice moves, a step at a time.
-LAGS = (1, 2, 3, 4, 5, 6, 8, 11, 16, 24)
-UNITS = (2, 4, 6, 8, 12, 16, 24)
-DECAYS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
-FIRST_HORIZONS = (1, 16)  # the first suits clean records, and the second noisy ones
-GROWTH = 8  # of the horizon, from one stage of training to the next
-LONGEST_STAGE = 128  # samples, before the last
 
 Rung = TypeVar("Rung", int, float)
 
@@ -36,7 +40,8 @@ class Design:
         return self.hidden == 0 and self.degree == 1 and not self.saturates
 
     def taps(self, outputs: int) -> tuple[Tap, ...]:
-        distant = range(max(self.season, self.lags + 1), self.season + 3) if self.season else ()
+        window = range(self.season, self.season + SEASON_WINDOW) if self.season else ()
+        distant = [lag for lag in window if lag > self.lags]
         seasonal = ((signal, lag) for signal in range(outputs) for lag in distant)
         return (*lagged(outputs, self.lags, self.delays, self.input_lags), *seasonal)
 
@@ -44,8 +49,8 @@ class Design:
         return replace(self, lags=lags, input_lags=max(self.input_lags + lags - self.lags, 1))
 
     def horizons(self, last: int) -> list[int]:
-        """Grow in up to three stages, and end with the last."""
-        stages = (self.first_horizon * GROWTH**k for k in range(3))
+        """Grow in stages, and end with the last."""
+        stages = (self.first_horizon * GROWTH**k for k in range(STAGES))
         return [*(horizon for horizon in stages if horizon <= min(last / 2, LONGEST_STAGE)), last]
 
     def neighbours(self) -> Iterator[list["Design"]]:
@@ -53,9 +58,9 @@ class Design:
         yield [self.with_lags(lags) for lags in _beside(self.lags, LAGS)]
         if self.hidden:
             yield [replace(self, hidden=units) for units in _beside(self.hidden, UNITS)]
-            yield [replace(self, is_plain=not self.is_plain, first_horizon=FIRST_HORIZONS[0])]
+            yield [replace(self, is_plain=not self.is_plain, first_horizon=ONE_STEP)]
         else:
-            yield [replace(self, degree=degree) for degree in (1, 2, 3) if degree != self.degree]
+            yield [replace(self, degree=degree) for degree in DEGREES if degree != self.degree]
         yield [replace(self, decay=decay) for decay in _beside(self.decay, DECAYS)]
         yield [replace(self, first_horizon=h) for h in FIRST_HORIZONS if h != self.first_horizon]
         if self.delays:
@@ -64,7 +69,8 @@ class Design:
             yield [
                 replace(self, delays=(*self.delays[:j], other, *self.delays[j + 1 :]))
                 for j, delay in enumerate(self.delays)
-                for other in sorted({delay // 2, delay - 1, delay + 1} - {-1, delay})
+                for other in sorted({delay // 2, delay - 1, delay + 1})
+                if other >= 0 and other != delay
             ]
 
 

@@ -24,7 +24,12 @@ class FreeRuns:
 
     @classmethod
     def of(
-        cls, records: Records, rows: tuple[int, int], horizon: int, most_rows: int, overlap: int = 1
+        cls,
+        records: Records,
+        rows: tuple[int, int],
+        horizon: int,
+        most_rows: int,
+        overlap: int = 1,
     ) -> "FreeRuns":
         """Cover a range of rows with runs of `horizon`, or spread `most_rows` of runs over it."""
         known = lead_in(records.stops - records.firsts)
@@ -47,23 +52,30 @@ class FreeRuns:
     def rows(self) -> Indices:
         return spanned(self.free, self.stop)
 
-    def run(self, simulator: Simulator, w: Vector, is_free: bool = True) -> Matrix:
+    @property
+    def ahead(self) -> Indices:
+        """For each of the rows, how many samples its run has been free."""
+        return self.rows - np.repeat(self.free, self.stop - self.free) + 1
+
+    def run(
+        self, simulator: Simulator, w: Vector, is_free: bool = True, known: int = LEAD_IN
+    ) -> Matrix:
         """Return the outputs in the runs' rows: free, or else each one step ahead."""
-        loaded = np.maximum(self.first + simulator.structure.reach, self.free - LEAD_IN)
+        loaded = np.maximum(self.first + simulator.structure.reach, self.free - known)
         start = np.minimum(self.records.after_measured(loaded), self.free)
         pieces = Pieces(self.first, start, self.free if is_free else self.stop, self.stop)
         outputs = simulator.simulate(w, self.records, pieces)
         return outputs[pieces.rows() >= np.repeat(self.free, self.stop - start)]
 
-    def misses(self, simulator: Simulator, w: Vector) -> Matrix:
-        """Return the free runs less the measured outputs, with 0 where there are none."""
+    def misses(self, outputs: Matrix) -> Matrix:
+        """Return the runs' outputs less the measured ones, with 0 where there are none."""
         measured = self.records.measured[self.rows]
-        return np.where(np.isnan(measured), 0.0, self.run(simulator, w) - measured)
+        return np.where(np.isnan(measured), 0.0, outputs - measured)
 
-    def error(self, simulator: Simulator, w: Vector) -> float:
-        error = float(np.sum(self.misses(simulator, w) ** 2) / max(len(self.rows), 1))
+    def error(self, outputs: Matrix) -> float:
+        error = float(np.sum(self.misses(outputs) ** 2) / max(len(outputs), 1))
         return np.inf if np.isnan(error) else error
 
     def with_best_observer(self, simulator: Simulator, w: Vector, lags: int) -> Simulator:
         choices = (replace(simulator, gains=a * b ** np.arange(lags)) for a, b in OBSERVERS)
-        return min(choices, key=lambda choice: self.error(choice, w))
+        return min(choices, key=lambda choice: self.error(self.run(choice, w)))

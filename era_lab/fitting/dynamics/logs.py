@@ -5,19 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix
+from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.data.columns import Column
 from era_lab.data.decimals import settle_decimals
 from era_lab.data.kinds import holds_labels, identifies
 from era_lab.data.notices import Loss, listed
 from era_lab.data.tables import Table, distinct_names
-from era_lab.data.timelines import ABSENT, Timeline, by_record, is_time, read_timeline
+from era_lab.data.timelines import ABSENT, Timeline, by_record, date_parts, is_time, read_timeline
 from era_lab.errors import InputError
+from era_lab.fitting.dynamics.spikes import find_spikes
 from era_lab.fitting.posing import Problem
+from era_lab.models.dynamic.signals import scaled
 from era_lab.models.encoding import Number, root_mean_square
 from era_lab.network.recurrent.records import Records
 
 LEAST_SAMPLES = 50  # with fewer, none can be spared to choose and test a model
+LEAST_SERIES = 12  # with no input: three years of quarters
 LEAST_STRETCH = 8  # samples in a row: a shorter stretch cannot be looked back on
 # The search's time grows with the square of the signals.
 MOST_INPUTS = 30
@@ -29,7 +32,9 @@ class Log:
     table: Table
     inputs: list[Number]
     targets: list[Number]
-    records: Records  # scaled
+    records: Records  # scaled, and with gaps in place of the spikes
+    logged: Records  # the same, but with the inputs as they were logged
+    outputs: Matrix  # of each sample, as they were logged
     group: str | None
     timeline: Timeline
     notices: list[str]
@@ -40,7 +45,7 @@ class Log:
         return np.where(self.timeline.rows == ABSENT, 0, self.table.rows[self.timeline.rows])
 
 
-def log_of(problem: Problem) -> Log:
+def log_of(problem: Problem, slips: str = "auto") -> Log:
     table, outputs, roles = _joined(problem)
     time, group = roles.get("time", []), next(iter(roles.get("group", [])), None)
     offered = [_lone_input_name(problem.table, name) for name in problem.offered]
@@ -55,7 +60,7 @@ def log_of(problem: Problem) -> Log:
     records_column = table.column(group) if group else None
     inputs, left_out = _inputs(table, offered, problem.is_chosen, records_column, notices)
     signals = [table.column(name) for name in (*inputs, *outputs)]
-    timeline = read_timeline(table, signals, time, records_column)
+    timeline = read_timeline(table, signals, time, records_column, has_hours=not inputs)
     notices += [
         Loss(f"Left out '{name}': {reason}.")
         for name, reason in left_out.items()
@@ -67,16 +72,33 @@ def log_of(problem: Problem) -> Log:
             f"A dynamic model takes at most {MOST_INPUTS} inputs and {MOST_OUTPUTS} outputs, "
             f"not {len(inputs):,} and {len(outputs):,}."
         )
-    _check_length(table, len(table))
+    least = LEAST_SAMPLES if inputs else LEAST_SERIES
+    _check_length(table, len(table), least)
     kept = table.take(timeline.rows[timeline.present])
-    drivers, targets = ([_number(kept, n, notices) for n in names] for names in (inputs, outputs))
-    scaled_u, scaled_y = (timeline.samples(_scaled(table, parts)) for parts in (drivers, targets))
+    for name in (*inputs, *outputs):
+        _check_signal(kept, name, notices)
+    columns = [table.column(name) for name in (*outputs, *inputs)]
+    values = timeline.samples(np.column_stack([column.numbers for column in columns]))
+    y, u = np.hsplit(values, [len(outputs)])
+    is_spike = np.zeros(values.shape, bool)
+    if slips != "keep":
+        is_spike = find_spikes(u, y, timeline.begins, races=slips == "auto")
+    for column, marks in zip(columns, is_spike.T, strict=True):
+        if marks.any():
+            notices.append(_spike_notice(column.name, table.rows[timeline.rows[marks]]))
+    screened = np.where(is_spike, np.nan, values)
+    parts = list(map(_number, columns, screened.T))
+    targets, drivers = parts[: len(outputs)], parts[len(outputs) :]
+    scaled_y, scaled_u = np.hsplit(scaled(screened, parts), [len(outputs)])
     records = Records.of(scaled_u, scaled_y, timeline.begins)
+    logged = records
+    if is_spike[:, len(outputs) :].any():
+        logged = Records.of(scaled(u, drivers), scaled_y, timeline.begins)
     usable, samples = records.with_history(LEAST_STRETCH - 1), 0
     if len(usable):
         samples = int(np.isfinite(records.measured[usable]).sum(axis=0).min()) + LEAST_STRETCH - 1
-    _check_length(table, samples)
-    return Log(table, drivers, targets, records, group, timeline, notices)
+    _check_length(table, samples, least)
+    return Log(table, drivers, targets, records, logged, y, group, timeline, notices)
 
 
 def _joined(problem: Problem) -> tuple[Table, list[str], dict[str, list[str]]]:
@@ -108,9 +130,10 @@ def _inputs(
     """Return what can drive a system or was asked for, and why each other column is left out."""
     untimed = by_record(table, group)
     inputs, constant, left_out = [], [], {}
+    parts = date_parts([table.column(name).take(untimed.rows) for name in wanted], untimed.begins)
     for column in map(table.column, wanted):
         is_text, reason = holds_labels(table, column, notices), None
-        if is_time(column.take(untimed.rows), untimed.begins):
+        if column.name in parts or is_time(column.take(untimed.rows), untimed.begins):
             reason = "it counts time"
         elif is_text:
             reason = "it holds text. If it tells records apart, name it in the option 'group'"
@@ -135,7 +158,7 @@ def _is_constant(column: Column) -> bool:
     return not np.fmin.reduce(column.numbers) < np.fmax.reduce(column.numbers)
 
 
-def _number(table: Table, name: str, notices: list[str]) -> Number:
+def _check_signal(table: Table, name: str, notices: list[str]) -> None:
     column = table.column(name)
     if holds_labels(table, column, notices, is_target=True):
         raise InputError(
@@ -145,10 +168,21 @@ def _number(table: Table, name: str, notices: list[str]) -> Number:
         raise InputError(f"The output '{name}' never changes, so there is nothing to learn.")
     if len(rows := table.rows[np.isnan(column.numbers)]):
         notices.append(Loss(f"'{name}' has no value in {listed('row', rows)}."))
-    values = column.numbers[~np.isnan(column.numbers)]
+
+
+def _spike_notice(name: str, rows: Indices) -> str:
+    return Loss(
+        f"Took '{name}' in {listed('row', np.sort(rows))} for "
+        f"{'a spike' if len(rows) == 1 else 'spikes'}, far from the samples around: left out of "
+        "training, but counted in the figures. Otherwise set slips to keep."
+    )
+
+
+def _number(column: Column, samples: Vector) -> Number:
+    values = samples[~np.isnan(samples)]
     centre = math.fsum(values / len(values))
     return Number(
-        name=name,
+        name=column.name,
         decimal=column.decimal,
         missing=list(column.missing),
         centre=centre,
@@ -158,14 +192,9 @@ def _number(table: Table, name: str, notices: list[str]) -> Number:
     )
 
 
-def _scaled(table: Table, parts: list[Number]) -> Matrix:
-    columns = [(table.column(part.name).numbers - part.centre) / part.scale for part in parts]
-    return np.array(columns).reshape(len(parts), len(table)).T
-
-
-def _check_length(table: Table, samples: int) -> None:
-    if samples < LEAST_SAMPLES:
+def _check_length(table: Table, samples: int, least: int) -> None:
+    if samples < least:
         raise InputError(
-            f"The record is too short: a dynamic model needs {LEAST_SAMPLES} samples, in unbroken "
+            f"The record is too short: a dynamic model needs {least} samples, in unbroken "
             f"stretches of {LEAST_STRETCH} or more, and {table.source} has {samples}."
         )

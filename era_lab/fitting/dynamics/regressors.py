@@ -11,12 +11,20 @@ from era_lab.network.recurrent.structure import Structure, Tap, lagged
 from era_lab.network.recurrent.task import spread
 
 MOST_ROWS = 2000  # enough for a guess
+MOST_FITTED_ROWS = 16_384
 LONGEST_DELAY = 400  # samples
 SCAN_LAGS = 6  # past outputs, beside which an input must explain something
 WINDOW = 3  # lags of an input that are tried together
 MOST_PRODUCTS = 12
 MOST_CHOICES = 1500  # products to choose from: with more, the degree is lowered
 TINY = 1e-9  # a ridge, against signals that coincide
+
+
+def least_squares(records: Records, structure: Structure) -> Matrix:
+    """Return the linear weights with the least one-step error, a row for each output."""
+    rows = _measured_rows(records, structure.reach, MOST_FITTED_ROWS)
+    x = structure.regressors(records.signals, rows)
+    return np.ascontiguousarray(np.linalg.lstsq(x, records.measured[rows])[0].T)
 
 
 def dead_times(records: Records) -> tuple[int, ...]:
@@ -31,7 +39,7 @@ def dead_times(records: Records) -> tuple[int, ...]:
     return tuple(delays)
 
 
-def season(records: Records) -> int:
+def distant_lag(records: Records) -> int:
     """Return the distant lag at which the outputs best explain themselves."""
     return _best_lag(records, lagged(records.outputs, 2, (), 0), list(range(records.outputs)), 3)
 
@@ -104,9 +112,9 @@ def _best_lag(records: Records, given: tuple[Tap, ...], signals: list[int], leas
     return least + int(np.argmax(misfits <= misfits.min() + chance / 2))
 
 
-def _measured_rows(records: Records, reach: int) -> Indices:
+def _measured_rows(records: Records, reach: int, most: int = MOST_ROWS) -> Indices:
     rows = records.with_history(reach)
-    return spread(rows[~np.isnan(records.measured[rows]).any(axis=1)], MOST_ROWS)
+    return spread(rows[~np.isnan(records.measured[rows]).any(axis=1)], most)
 
 
 def _unexplained(x: Matrix, y: Matrix) -> Matrix:

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from era_lab.core.arrays import Vector
+from era_lab.core.arrays import Matrix
 from era_lab.fitting.dynamics import tuning
 from era_lab.fitting.dynamics.candidates import Candidate, NarxTraining
 from era_lab.fitting.dynamics.free_runs import FreeRuns
+from era_lab.fitting.dynamics.mixes import Mix, member_of, run_mix, weighted
 from era_lab.network.recurrent.records import Records
 from era_lab.network.recurrent.task import LONGEST_HORIZON, persistence
+
+LEAST_SCORE = 1e-24  # so that an exact model has a finite weight
 
 
 class Scorer:
@@ -27,16 +30,21 @@ class Scorer:
         ]
 
     def scored(self, candidate: Candidate) -> Candidate:
-        errors = [
-            runs.error(candidate.simulator, candidate.weights) for runs in self.runs_by_horizon
-        ]
-        misses = self.runs_by_horizon[-1].misses(candidate.simulator, candidate.weights)
-        independent = max(len(np.unique(self.runs_by_horizon[-1].rows)) / persistence(misses), 2.0)
-        return replace(
-            candidate,
-            score=float(np.prod(errors) ** (1 / len(errors))) + 1e-24,
-            doubt=np.exp(2.0 * (2.0 / independent) ** 0.5),  # two standard errors of a variance
-        )
+        simulator, w = candidate.simulator, candidate.weights
+        score, doubt = self._judged([runs.run(simulator, w) for runs in self.runs_by_horizon])
+        return replace(candidate, score=score, doubt=doubt)
+
+    def of_mix(self, mix: Mix) -> tuple[float, float]:
+        """Return its score and its doubt."""
+        return self._judged([run_mix(mix, runs) for runs in self.runs_by_horizon])
+
+    def _judged(self, outputs: list[Matrix]) -> tuple[float, float]:
+        errors = list(map(FreeRuns.error, self.runs_by_horizon, outputs))
+        longest = self.runs_by_horizon[-1]
+        independent = len(np.unique(longest.rows)) / persistence(longest.misses(outputs[-1]))
+        standard_error = (2.0 / max(independent, 2.0)) ** 0.5  # of the logarithm of a variance
+        score = float(np.prod(errors) ** (1 / len(errors))) + LEAST_SCORE
+        return score, np.exp(tuning.DOUBTED_ERRORS * standard_error)
 
 
 def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -53,20 +61,26 @@ def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
     return [tied[place] for place in np.argsort(turns, kind="stable")] + kept[len(tied) :]
 
 
-def shares(candidates: list[Candidate]) -> Vector:
-    """Weigh each by the inverse of its squared error."""
-    weights = 1.0 / np.array([candidate.score for candidate in candidates])
-    return np.asarray(weights / weights.sum())
+def best_linear(candidates: Iterable[Candidate]) -> Candidate | None:
+    """Of the linear models that are about as good as the best of them, return the smallest."""
+    linear = ranked(candidate for candidate in candidates if candidate.design.is_linear)
+    near = [c for c in linear if c.score <= tuning.AS_GOOD * linear[0].score]
+    return min(near, key=lambda c: c.simulator.structure.size, default=None)
 
 
-def mixed(candidates: Iterable[Candidate], most: int) -> list[Candidate]:
+def mixed(candidates: Iterable[Candidate], most: int) -> Mix:
+    """Weigh the best by the inverse of their squared errors."""
     best = ranked(candidates)[:most]
-    weights = shares(best)
-    return [
-        c
-        for c, share in zip(best, weights, strict=True)
-        if share >= tuning.LEAST_SHARE * weights[0]
-    ]
+    members = [member_of(candidate.simulator, candidate.weights) for candidate in best]
+    return weighted(members, 1.0 / np.array([candidate.score for candidate in best]))
+
+
+def plant_mix(candidates: list[Candidate], most: int) -> Mix:
+    """A linear model that is about as good as any stands alone: it has a transfer function."""
+    linear, least = best_linear(candidates), min(c.score for c in ranked(candidates))
+    if linear and linear.is_stable and linear.score <= tuning.AS_GOOD * least:
+        return mixed([linear], most)
+    return mixed(candidates, most)
 
 
 def refitted(best: list[Candidate], training: NarxTraining, horizon: int) -> list[Candidate]:
@@ -77,14 +91,18 @@ def refitted(best: list[Candidate], training: NarxTraining, horizon: int) -> lis
     """
     work = np.cumsum([tuning.EPOCHS * training.epoch_work(c.simulator.structure) for c in best])
     best = best[: max(np.searchsorted(work, training.budget / 2), 1)]
-    starts, plans = [], []
+    starts, plans = [], list[list[int]]()
     for candidate in best:
         last = horizon if training.records.inputs else candidate.horizon
-        is_fresh = candidate.design.is_plain and len(training.records) <= tuning.BUDGET_ROWS
-        starts.append(
-            training.untrained(candidate.design) if is_fresh else training.adopt(candidate)
-        )
-        plans.append(candidate.design.horizons(last) if is_fresh else [last])
+        if candidate.is_least_squares:
+            starts.append(training.least_squares(candidate.design))
+            plans.append([])
+        elif candidate.design.is_plain and len(training.records) <= tuning.BUDGET_ROWS:
+            starts.append(training.untrained(candidate.design))
+            plans.append(candidate.design.horizons(last))
+        else:
+            starts.append(training.adopt(candidate))
+            plans.append([last])
     stages = training.train(
         starts,
         plans,
@@ -93,7 +111,9 @@ def refitted(best: list[Candidate], training: NarxTraining, horizon: int) -> lis
         (tuning.SEARCH_PROGRESS, 1.0),
     )
     scorer, kept = Scorer(training.records, (0, len(training.records.signals)), horizon), []
-    for before, trained in zip(best, stages, strict=True):
+    for before, start, trained in zip(best, starts, stages, strict=True):
+        if start.is_least_squares:
+            trained = [start]
         after = training.finished(trained[-1]) if trained else before
         after = after if after.is_stable or not before.is_stable else before
         score = (before.score * scorer.scored(after).score) ** 0.5

@@ -1,15 +1,15 @@
-"""The members of a mix as the model file holds them, and their simulation in plain NumPy."""
+"""The members of a mix as the model file holds them, and how their answers are blended."""
 
-from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
 import pydantic
+from numpy.typing import ArrayLike
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.models.files import Stored
-from era_lab.network.recurrent.structure import Structure, declared_units
-from era_lab.text import counted
+from era_lab.network.recurrent.structure import Structure
+from era_lab.text import counted, printable
 
 # A file that claims more than these is refused.
 LONGEST_LAG = 20_000
@@ -17,7 +17,6 @@ MOST_MEMBERS = 100
 
 BLEND_STRAY = 0.3  # so many standard deviations from the mix halve a member's share
 BLEND_ROUNDS = 5  # of reweighting, by when that mean has settled
-BLOCK_ROWS = 1024  # that are simulated between moves of the window
 Count = Annotated[int, pydantic.Field(ge=0, le=LONGEST_LAG)]
 
 
@@ -34,6 +33,11 @@ class NarxMember(Stored):
     high: list[float]
     gains: list[float] = pydantic.Field(min_length=1)  # of its observer, newest output first
     weights: list[float] = pydantic.Field(repr=False)
+    # The weights of its own one-step misses, the newest first. In a free run there are no new ones.
+    moving_average: list[float] = pydantic.Field(default_factory=list, repr=False)
+    # If it models logarithms, each output's scale over its centre. See `to_logarithms`.
+    log_rates: list[pydantic.PositiveFloat] = pydantic.Field(default_factory=list)
+    name: str = pydantic.Field(default="", max_length=100)  # of a classical form
 
     @pydantic.model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -45,16 +49,29 @@ class NarxMember(Stored):
         own = structure.lags[structure.sources < structure.outputs]
         if 0 in own or len(self.gains) > own.max(initial=0):
             raise ValueError("its outputs need lags from 1, and no more gains than lags")
+        if len(self.moving_average) > own.max(initial=0):
+            raise ValueError("its moving average is longer than its memory")
+        if len(self.log_rates) not in (0, structure.outputs):
+            raise ValueError("it must model the logarithms of all its outputs, or of none")
         return self
 
     @property
     def structure(self) -> Structure:
         return Structure(len(self.low), tuple(self.taps), self.hidden, tuple(self.products))
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether its equation is. It may still be held within limits."""
+        return self.structure.is_linear and not self.log_rates
+
     def matrices(self) -> tuple[Matrix, Matrix, Matrix]:
         return self.structure.matrices(np.array(self.weights))
 
     def __str__(self) -> str:
+        if self.name:
+            return (
+                f"{printable(self.name)}, of logarithms" if self.log_rates else printable(self.name)
+            )
         structure = self.structure
         inputs = np.unique(structure.sources[structure.sources >= structure.outputs])
         delays = [structure.lags[structure.sources == signal].min() for signal in inputs]
@@ -69,61 +86,14 @@ class NarxMember(Stored):
         return ", ".join(parts)
 
 
-class Ensemble:
-    """The members padded to one shape, so that each sample takes a few NumPy calls for them all."""
+def to_logarithms(outputs: np.ndarray, rates: ArrayLike) -> np.ndarray:
+    """Turn scaled outputs into log(y / centre). One that is not positive becomes missing."""
+    growth = outputs * rates
+    return np.asarray(np.log1p(np.where(growth > -1, growth, np.nan)))
 
-    def __init__(self, members: Sequence[NarxMember]) -> None:
-        structures = [member.structure for member in members]
-        self.shares = np.array([member.share for member in members])
-        self.reaches = np.array([structure.reach for structure in structures])
-        self.low, self.high = (
-            np.array([getattr(m, end) for m in members]) for end in ("low", "high")
-        )
-        self.gains = _stacked([np.array(member.gains) for member in members])
-        self.C, self.W, self.V = map(_stacked, zip(*(m.matrices() for m in members), strict=True))
-        self.factors = _stacked([structure.factors for structure in structures])
-        self.is_first_kind = 2 * np.arange(self.W.shape[1]) < np.array(
-            [[m.hidden] for m in members]
-        )
-        # The signal -1 is the constant 1.
-        self.sources = _stacked([np.r_[structure.sources, -1] for structure in structures])
-        self.lags = _stacked([np.r_[structure.lags, 0] for structure in structures])
 
-    def simulate(self, inputs: Matrix, given: Matrix) -> Matrix:
-        """Follow the given outputs, and then run free."""
-        (count, outputs), reach = self.low.shape, int(self.reaches.max())
-        block, signals = max(reach, BLOCK_ROWS), outputs + inputs.shape[1] + 1
-        past = np.ones((reach + block, count, signals))  # a window that slides along the record
-        past[:reach, :, :-1] = np.r_[given[0], inputs[0]]
-        first_kind, second_kind = (unit.function for unit in declared_units())
-        member = np.arange(count)[:, None]
-        taps = ((reach - self.lags) * count + member) * signals + self.sources % signals
-        a, b, c = np.moveaxis(self.factors, 2, 0) + member * taps.shape[1]
-        mixed = np.empty((len(inputs), outputs))
-        for first in range(0, len(inputs), block):
-            rows = slice(first, first + block)
-            length = len(inputs[rows])
-            past[reach : reach + length, :, outputs:-1] = inputs[rows, None]
-            answers = np.empty((length, count, outputs))
-            for t in range(length):
-                x = past[t:].take(taps)
-                z = (self.W @ x[:, :, None])[:, :, 0]
-                units: Matrix = np.where(self.is_first_kind, first_kind(z), second_kind(z))
-                terms = x.take(a) * x.take(b) * x.take(c)
-                y = (self.C @ terms[:, :, None] + self.V @ units[:, :, None])[:, :, 0]
-                answers[t] = past[reach + t, :, :outputs] = np.minimum(
-                    np.maximum(y, self.low), self.high
-                )
-                if first + t < len(given):
-                    self._follow(past[: reach + t + 1, :, :outputs], given[first + t], first + t)
-            mixed[rows] = blended(self.shares, answers)
-            past[:reach] = past[length : length + reach]
-        return mixed
-
-    def _follow(self, past: np.ndarray, measured: Vector, seen: int) -> None:
-        """A member takes measurements as they are until its memory is full. Then it observes."""
-        gains = np.where((seen < self.reaches)[:, None], np.eye(1, self.gains.shape[1]), self.gains)
-        past[: -gains.shape[1] - 1 : -1] += gains.T[:, :, None] * np.nan_to_num(measured - past[-1])
+def from_logarithms(logarithms: np.ndarray, rates: ArrayLike) -> np.ndarray:
+    return np.asarray(np.expm1(logarithms) / rates)
 
 
 def blended(shares: Vector, answers: np.ndarray) -> Matrix:
@@ -136,8 +106,3 @@ def blended(shares: Vector, answers: np.ndarray) -> Matrix:
         mean = np.sum(weights * answers, axis=1) / np.sum(weights, axis=-2)
         weights = shares / (1.0 + ((answers - mean[:, None]) / BLEND_STRAY) ** 2)
     return np.asarray(mean)
-
-
-def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    shape = np.max([array.shape for array in arrays], axis=0)
-    return np.array([np.pad(a, [(0, lack) for lack in shape - a.shape]) for a in arrays])

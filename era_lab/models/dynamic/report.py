@@ -1,19 +1,21 @@
 """What the fit of a dynamic system tells its user, as plain data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
 
-from era_lab.core.arrays import Matrix
+from era_lab.core.arrays import Indices, Matrix
 from era_lab.models.files import Stored
 from era_lab.models.report import Metrics, Report, Score
 from era_lab.text import printable
 
 DRAWN_ROWS = 600
 NAMED_MEMBERS = 3
+LONGEST_ASIDE = 300  # characters of a transfer function that is not the model's own
+AS_GOOD = 1.1  # times the model's RMSE
 
 
 class RunExcerpt(Stored):
@@ -23,6 +25,7 @@ class RunExcerpt(Stored):
     measured: list[float | None]
     simulated: list[float]
     linear: list[float]
+    ahead: list[int] = pydantic.Field(default_factory=list)  # how long the run had been free
 
     @pydantic.model_validator(mode="after")
     def _has_whole_rows(self) -> Self:
@@ -45,9 +48,12 @@ class DynamicsReport(Report):
 
     scores: Annotated[Sequence[DynamicsScore], pydantic.Field(min_length=1)]
     linear: Matrix | None = None  # the linear baseline's free runs
+    ahead: Indices | None = None  # for each of their rows, how long its run had been free
     shares: list[float]  # of the members
     tried: int  # models in the search
     horizon: int  # the samples in the longest of those free runs
+    transfer_functions: list[str] = field(default_factory=list)  # or else the linear baseline's
+    is_linear: bool = False  # whether those are the model's own
 
     @property
     def description(self) -> str:
@@ -59,9 +65,23 @@ class DynamicsReport(Report):
         return f"{what} of {self.tried} models, {inputs}: {mix} Seed {self.seed}."
 
     @property
+    def equations(self) -> list[str]:
+        """The transfer functions under a heading, if a linear model is about as good as any."""
+        errors = [
+            ((s.baseline or {}).get("rmse"), (s.held_out or {}).get("rmse")) for s in self.scores
+        ]
+        is_as_good = all(linear and own and linear <= AS_GOOD * own for linear, own in errors)
+        is_short = sum(map(len, self.transfer_functions)) <= LONGEST_ASIDE
+        if not self.transfer_functions or not (self.is_linear or (is_as_good and is_short)):
+            return []
+        whose = "The model is linear. Its" if self.is_linear else "The linear baseline's"
+        heading = f"{whose} transfer function, where z^-1 is a delay of one sample:"
+        return [heading, *map(printable, self.transfer_functions)]
+
+    @property
     def explanation(self) -> str:
         runs = f"A free run sees no measured output for up to {self.horizon:,} samples."
-        return f"{runs} {super().explanation}"
+        return "\n".join([f"{runs} {super().explanation}", *self.equations])
 
     def table(self) -> list[list[str]]:
         lines = [["output", "RMSE", "free run", "one step", "free-run R²"]]
@@ -100,11 +120,11 @@ class DynamicsReport(Report):
                 measured=[None if np.isnan(y) else y for y in self.actual[:DRAWN_ROWS, k].tolist()],
                 simulated=self.predicted[:DRAWN_ROWS, k].tolist(),
                 linear=self.linear[:DRAWN_ROWS, k].tolist(),
+                ahead=[] if self.ahead is None else self.ahead[:DRAWN_ROWS].tolist(),
             )
             for k, score in enumerate(self.scores)
         ]
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | {
-            key: getattr(self, key) for key in ("shares", "tried", "horizon")
-        }
+        keys = "shares", "tried", "horizon", "transfer_functions", "is_linear"
+        return super().summary() | {key: getattr(self, key) for key in keys}

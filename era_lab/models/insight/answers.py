@@ -54,8 +54,7 @@ class Answers:
     @np.errstate(all="ignore")
     def band(self, level: float = LEVEL) -> tuple[Matrix, Matrix]:
         """Where a new observation should lie. For classes, where the networks' probabilities do."""
-        if not isinstance(level, Real) or not 0 < level < 1:
-            raise InputError(f"The level must lie between 0 and 1, as 0.9 does, not {level!r:.40}.")
+        check_level(level)
         if self.model.classes is not None:
             half = NormalDist().inv_cdf(0.5 + level / 2) * self.scatter
             return (self.values - half).clip(0, 1), (self.values + half).clip(0, 1)
@@ -198,3 +197,10 @@ def figure(value: float, spread: float, digits: int = 3) -> str:
     if 0 < spread < abs(value) < np.inf:
         digits += int(min(np.log10(abs(value) / spread), 12))
     return amount(value, digits)
+
+    return label_of(float(f"{value:.{digits}g}"))
+
+
+def check_level(level: float) -> None:
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise InputError(f"The level must lie between 0 and 1, as 0.9 does, not {level!r:.40}.")

@@ -27,6 +27,8 @@ class Simulator:
     high: Vector
     # A measurement moves the outputs of 0, 1, ... samples ago by these shares of the miss.
     gains: Vector = field(default_factory=lambda: np.ones(1))
+    # The weights of the misses of 1, 2, ... samples ago. A free run makes none.
+    moving_average: Vector = field(default_factory=lambda: np.zeros(0))
 
     def simulate(
         self, w: Vector, records: Records, pieces: Pieces, jacobian: Matrix | None = None
@@ -41,10 +43,10 @@ class Simulator:
         as_machine_code(_kernel())(
             *structure.matrices(np.ascontiguousarray(w, np.float64)),
             *(structure.sources, structure.lags, structure.factors.ravel()),
-            *(self.output_scale, self.low, self.high, self.gains),
+            *(self.output_scale, self.low, self.high, self.gains, self.moving_average),
             *(records.signals, records.measured, *pieces),
             memory,
-            np.empty((memory + lengths.max(initial=0), structure.outputs)),
+            *np.zeros((2, memory + lengths.max(initial=0), structure.outputs)),
             outputs,
             np.empty((0, 0)) if jacobian is None else jacobian,
         )
@@ -67,6 +69,7 @@ def _kernel() -> Callable[..., None]:
         low: Vector,
         high: Vector,
         gains: Vector,
+        moving_average: Vector,
         signals: Matrix,
         measured: Matrix,
         firsts: Indices,
@@ -75,12 +78,14 @@ def _kernel() -> Callable[..., None]:
         stops: Indices,
         memory: int,
         path: Matrix,
+        misses: Matrix,
         outputs: Matrix,
         jacobian: Matrix,
     ) -> None:
         """dy(t)/dw = df/dw + the sum over tapped outputs of df/dx dy(t - lag)/dw.
 
         `path` holds a piece's outputs, after the `memory` measured ones that it starts from.
+        `misses` has the same rows.
         """
         (count, terms), (hidden, width) = C.shape, W.shape
         x, pull = np.ones(width), np.empty(width)
@@ -117,10 +122,14 @@ def _kernel() -> Callable[..., None]:
                     for h in range(hidden):
                         y += V[i, h] * units[h]
                     y *= output_scale
+                    for age in range(moving_average.size):
+                        y += moving_average[age] * misses[now - 1 - age, i]
                     outputs[row, i] = path[now, i] = low[i] if y < low[i] else min(y, high[i])
+                    misses[now, i] = 0.0
                     if t < frees[piece] and not math.isnan(measured[t, i]):
+                        misses[now, i] = measured[t, i] - outputs[row, i]
                         for age in range(gains.size):
-                            path[now - age, i] += gains[age] * (measured[t, i] - outputs[row, i])
+                            path[now - age, i] += gains[age] * misses[now, i]
                     if jacobian.size == 0:
                         continue
 

@@ -14,7 +14,7 @@ from era_lab.exporting import (
 
 def step_values(model: DynamicModel) -> dict[str, Any]:
     signals, count = [*model.targets, *model.inputs], len(model.members)
-    what = "one NARX model" if count == 1 else f"a mix of {count} NARX models"
+    what = "one model" if count == 1 else f"a mix of {count} models"
     timing = f", for samples {model.spacing} apart" if model.spacing else ""
     lines = [f"{part.name}: {describe_range(part)}" for part in signals]
     return {
@@ -24,6 +24,13 @@ def step_values(model: DynamicModel) -> dict[str, Any]:
         "centres": [part.centre for part in signals],
         "scales": [part.scale for part in signals],
         "codes": [missing_numbers(part) for part in signals],
+        # An output, and the comparison and the limit by which a measurement of it is a spike.
+        "spikes": [
+            (output, comparison, end)
+            for output, ends in enumerate(model.plausible)
+            for comparison, end in zip("<>", ends, strict=True)
+            if end is not None
+        ],
         "depth": model.memory + 1,
         "widest": max(len(member.taps) for member in model.members) + 1,
         "rounds": BLEND_ROUNDS,

@@ -37,3 +37,17 @@ def test_a_forecast_adds_rows(cli):
     assert (summary["kind"], summary["inputs"], summary["rows"]) == ("dynamic", [], 120)
     table = pd.read_csv(io.StringIO(cli("predict m.json y.csv --steps 15").out))
     np.testing.assert_allclose(table.predicted_y, np.sin(np.arange(135) / 3), atol=1e-3)
+
+
+def test_forecast_rows_have_their_dates_and_intervals(cli):
+    months = pd.date_range("2020-01", periods=40, freq="MS")
+    sales = 100 + 30 * np.sin(np.pi * months.month / 6) + np.random.default_rng(0).normal(size=40)
+    frame = pd.DataFrame({"Year": months.year, "Month": months.month, "sales": sales})
+    frame[:36].to_csv("sales.csv", index=False)
+    assert cli("fit sales.csv --dynamic -o m.json --report fit.html").status == 0
+    assert "90% intervals" in Path("fit.html").read_text("utf-8")
+
+    table = pd.read_csv(io.StringIO(cli("predict m.json sales.csv --steps 4 --interval 0.8").out))
+    pd.testing.assert_frame_equal(table.iloc[:, :2], frame.iloc[:, :2], check_dtype=False)
+    ends = era_lab.load("m.json").simulation_interval(None, sales[:36], 0.8, steps=4)
+    np.testing.assert_allclose([table.low_sales, table.high_sales], ends)

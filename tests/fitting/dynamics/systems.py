@@ -1,5 +1,7 @@
 """A small known system, and hand-made models that use every part of the model file."""
 
+import warnings
+
 import numpy as np
 from scipy import signal
 
@@ -41,6 +43,9 @@ def made(inputs, outputs):
                 weights=random.normal(0, 0.25, size).tolist(),
             )
         )
+    members[0].moving_average = [0.4, -0.2]
+    members[2].moving_average = [-0.3, 0.0, 0.1]
+    members[2].log_rates = [0.9] * outputs  # some of the outputs in `case` have no logarithm
     names = [f'*/ """ %{k}' for k in range(inputs + outputs)]  # each could end a comment
     parts = [Number(name=n, centre=k, scale=k + 2, low=-99, high=99) for k, n in enumerate(names)]
     return DynamicModel(
@@ -53,8 +58,10 @@ def case(inputs, outputs, is_coded=False):
     model, random = made(inputs, outputs), np.random.default_rng(1)
     u, start = 3 * random.normal(size=(40, inputs)), 3 * random.normal(size=(12, outputs))
     start[8, 0] = np.nan
+    start[5, 0], model.plausible = 1e3, [(None, 50.0)] * outputs
     u[20] = u[19]
-    expected = model.simulate(u, start).reshape(40, outputs)
+    with warnings.catch_warnings(action="ignore"):
+        expected = model.simulate(u, start).reshape(40, outputs)
     if is_coded:  # a missing input keeps its last value
         for part in (*model.inputs, *model.targets):
             part.missing = [-9999.0, "off"]

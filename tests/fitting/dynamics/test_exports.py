@@ -61,7 +61,7 @@ def stepped(inputs, outputs, folder, form, file):
     def check(printed):
         answers, is_free = (
             np.array(printed.split(), float),
-            np.isnan(measured) | (measured == -9999),
+            np.isnan(measured) | (abs(measured) >= 1e3),
         )
         np.testing.assert_allclose(answers[is_free.ravel()], expected[is_free], rtol=1e-11)
 

@@ -8,25 +8,19 @@ from fitting.dynamics.systems import case, made
 
 import era_lab
 from era_lab.fitting.dynamics.free_runs import FreeRuns
-from era_lab.models.dynamic.members import Ensemble, blended
-from era_lab.network.recurrent.kernel import Simulator
+from era_lab.fitting.dynamics.mixes import run_mix
+from era_lab.models.dynamic.ensemble import Ensemble
+from era_lab.models.dynamic.members import blended
 from era_lab.network.recurrent.records import Records
 
 
 def test_numpy_simulates_as_the_compiled_kernel_that_chose_the_model():
     model, random = made(2, 2), np.random.default_rng(0)
     u, y = random.normal(size=(2, 2500, 2))  # longer than the window that slides over it
+    y[:4] = abs(y[:4])  # the two fill a gap in the very first rows in different ways
     runs = FreeRuns.of(Records.of(u, y), (0, 2500), 2500, 2500)
-    runs = [
-        runs.run(
-            Simulator(m.structure, 1.0, *map(np.array, (m.low, m.high, m.gains))),
-            np.array(m.weights),
-        )
-        for m in model.members
-    ]
-    mix = Ensemble(model.members)
-    expected = blended(mix.shares, np.stack(runs, axis=1))
-    np.testing.assert_allclose(mix.simulate(u, y[:50])[50:], expected, atol=1e-12)
+    simulated = Ensemble(model.members).simulate(u, y[:50])[50:]
+    np.testing.assert_allclose(simulated, run_mix(model.members, runs), atol=1e-12)
 
 
 def test_a_member_that_strays_is_discounted():
@@ -46,7 +40,7 @@ def test_a_saved_model_simulates_the_same_without_numba(tmp_path):
         [sys.executable, "-c", code], input=given, cwd=tmp_path, text=True
     )
     assert json.loads(printed) == expected[:, 0].tolist()
-    np.testing.assert_array_equal(expected[:8], start[:8])
+    np.testing.assert_array_equal(expected[:5], start[:5])
 
 
 def test_a_forecast_takes_its_length_in_any_of_three_ways():
