@@ -65,7 +65,7 @@ class DynamicsReport(Report):
         return f"{what} of {self.tried} models, {inputs}: {mix} Seed {self.seed}."
 
     @property
-    def equations(self) -> list[str]:
+    def transfer_lines(self) -> list[str]:
         """The transfer functions under a heading, if a linear model is about as good as any."""
         errors = [
             ((s.baseline or {}).get("rmse"), (s.held_out or {}).get("rmse")) for s in self.scores
@@ -81,7 +81,7 @@ class DynamicsReport(Report):
     @property
     def explanation(self) -> str:
         runs = f"A free run sees no measured output for up to {self.horizon:,} samples."
-        return "\n".join([f"{runs} {super().explanation}", *self.equations])
+        return "\n".join([f"{runs} {super().explanation}", *self.transfer_lines])
 
     def table(self) -> list[list[str]]:
         lines = [["output", "RMSE", "free run", "one step", "free-run R²"]]

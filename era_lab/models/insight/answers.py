@@ -198,8 +198,6 @@ def figure(value: float, spread: float, digits: int = 3) -> str:
         digits += int(min(np.log10(abs(value) / spread), 12))
     return amount(value, digits)
 
-    return label_of(float(f"{value:.{digits}g}"))
-
 
 def check_level(level: float) -> None:
     if not isinstance(level, Real) or not 0 < level < 1:

@@ -38,7 +38,7 @@ def document(model: DynamicModel) -> Document:
         rows = "held-out" if len(report.held_out_rows) else "training"
         charts = _charts(report.excerpts() or model.traces, model.uncertainties, rows)
         opening = {"How good": report.verdict} | opening
-        unshown = [] if report.equations else report.transfer_functions
+        unshown = [] if report.transfer_lines else report.transfer_functions
         sections[:0] = [
             Section(
                 "Errors", [text_table(report.table(), words=2), *report.explanation.splitlines()]
