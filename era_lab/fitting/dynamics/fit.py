@@ -28,6 +28,9 @@ from era_lab.models.report import Metrics
 from era_lab.network.recurrent.records import Records
 
 POOR = 0.5  # an R² below this is worth a notice
+# The linear baseline's transfer function is printed too, if it is about as good and easy to read.
+AS_GOOD = 1.1  # times the model's RMSE
+LONGEST_ASIDE = 300  # characters
 
 
 class Measured(NamedTuple):
@@ -109,6 +112,8 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
             for target, *own in zip(model.targets, *figures, strict=True)
         ]
         notices = [*log.notices, *self.halt_notices(), *poor_excitation(log.records, names)]
+        functions = transfer_functions(self._baseline[0], model.targets, model.inputs)
+        baseline = list(map(str, functions)) if names else []
         return DynamicsReport(
             kind="dynamic",
             rows=len(log.timeline.rows),
@@ -128,17 +133,10 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
             shares=[member.share for member in mix],
             tried=max(self._race.tried, len(mix)),
             horizon=int(runs.ahead.max(initial=0)),
-            transfer_functions=self._transfer_functions(model),
-            is_linear=bool(model.transfer_functions),
+            equations=_equations(model, baseline, scores),
+            baseline_equations=baseline,
             **self.circumstances(),
         )
-
-    def _transfer_functions(self, model: DynamicModel) -> list[str]:
-        """Return the model's own, or else the linear baseline's."""
-        if not model.inputs:
-            return []
-        baseline = transfer_functions(self._baseline[0], model.targets, model.inputs)
-        return list(map(str, model.transfer_functions or baseline))
 
     def _learnt_runs(self, records: Records, model: DynamicModel) -> FreeRuns:
         """Return runs on the rows that the model was trained on."""
@@ -167,3 +165,14 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
                     f"Free runs explain less than half of the variance of '{target.name}'. An "
                     "input may be missing, or the option 'horizon' may need to be shorter."
                 )
+
+
+def _equations(model: DynamicModel, baseline: list[str], scores: list[DynamicsScore]) -> list[str]:
+    heading = "transfer function, where z^-1 is a delay of one sample:"
+    if own := model.transfer_functions:
+        return [f"The model is linear. Its {heading}", *map(str, own)]
+    errors = [((s.baseline or {}).get("rmse"), (s.held_out or {}).get("rmse")) for s in scores]
+    is_as_good = all(linear and mixed and linear <= AS_GOOD * mixed for linear, mixed in errors)
+    if is_as_good and 0 < sum(map(len, baseline)) <= LONGEST_ASIDE:
+        return [f"The linear baseline is about as good. Its {heading}", *baseline]
+    return []

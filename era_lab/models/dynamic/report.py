@@ -14,8 +14,6 @@ from era_lab.text import printable
 
 DRAWN_ROWS = 600
 NAMED_MEMBERS = 3
-LONGEST_ASIDE = 300  # characters of a transfer function that is not the model's own
-AS_GOOD = 1.1  # times the model's RMSE
 
 
 class RunExcerpt(Stored):
@@ -52,8 +50,7 @@ class DynamicsReport(Report):
     shares: list[float]  # of the members
     tried: int  # models in the search
     horizon: int  # the samples in the longest of those free runs
-    transfer_functions: list[str] = field(default_factory=list)  # or else the linear baseline's
-    is_linear: bool = False  # whether those are the model's own
+    baseline_equations: list[str] = field(default_factory=list)  # its transfer functions
 
     @property
     def description(self) -> str:
@@ -65,23 +62,9 @@ class DynamicsReport(Report):
         return f"{what} of {self.tried} models, {inputs}: {mix} Seed {self.seed}."
 
     @property
-    def transfer_lines(self) -> list[str]:
-        """The transfer functions under a heading, if a linear model is about as good as any."""
-        errors = [
-            ((s.baseline or {}).get("rmse"), (s.held_out or {}).get("rmse")) for s in self.scores
-        ]
-        is_as_good = all(linear and own and linear <= AS_GOOD * own for linear, own in errors)
-        is_short = sum(map(len, self.transfer_functions)) <= LONGEST_ASIDE
-        if not self.transfer_functions or not (self.is_linear or (is_as_good and is_short)):
-            return []
-        whose = "The model is linear. Its" if self.is_linear else "The linear baseline's"
-        heading = f"{whose} transfer function, where z^-1 is a delay of one sample:"
-        return [heading, *map(printable, self.transfer_functions)]
-
-    @property
     def explanation(self) -> str:
         runs = f"A free run sees no measured output for up to {self.horizon:,} samples."
-        return "\n".join([f"{runs} {super().explanation}", *self.transfer_lines])
+        return f"{runs} {super().explanation}"
 
     def table(self) -> list[list[str]]:
         lines = [["output", "RMSE", "free run", "one step", "free-run R²"]]
@@ -126,5 +109,5 @@ class DynamicsReport(Report):
         ]
 
     def summary(self) -> dict[str, Any]:
-        keys = "shares", "tried", "horizon", "transfer_functions", "is_linear"
+        keys = "shares", "tried", "horizon", "baseline_equations"
         return super().summary() | {key: getattr(self, key) for key in keys}

@@ -38,12 +38,11 @@ def document(model: DynamicModel) -> Document:
         rows = "held-out" if len(report.held_out_rows) else "training"
         charts = _charts(report.excerpts() or model.traces, model.uncertainties, rows)
         opening = {"How good": report.verdict} | opening
-        unshown = [] if report.transfer_lines else report.transfer_functions
+        unshown = [] if report.equations else report.baseline_equations
         sections[:0] = [
-            Section(
-                "Errors", [text_table(report.table(), words=2), *report.explanation.splitlines()]
-            ),
+            Section("Errors", [text_table(report.table(), words=2), report.explanation]),
             Section("Simulated against measured", charts or [NO_ROWS]),
+            Section("Transfer function", report.equations),
             Section("The linear baseline's transfer function", unshown, is_folded=True),
             Section("Notices", report.notices),
         ]
