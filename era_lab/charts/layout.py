@@ -13,9 +13,11 @@ from era_lab.charts.description import BLACK, COLOURS, Chart, Ink, Mark, Panel, 
 from era_lab.charts.scales import Scale
 from era_lab.core.arrays import Matrix, Vector
 
-FONT, LINE = 8.5, 10.5
+FONT = 8.5  # points, as all lengths here are
+LINE = 10.5  # from one line of text to the next
 LETTER = 0.58 * FONT  # a generous mean width, since the reader's font is not known
-LEAST_PANEL, SMALL_PANEL = 150.0, 115.0
+LEAST_PANEL = 150.0
+SMALL_PANEL = 115.0  # the least where more than two stand side by side
 GRID, FRAME = Ink("#e6e8eb", width=0.6), Ink(BLACK, width=0.6)
 SHADES = 12  # of a panel's shading
 SWATCH = 26.0  # its length, in a legend

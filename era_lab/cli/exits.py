@@ -1,3 +1,7 @@
 """Exit statuses."""
 
-OK, FAILED, BAD_INPUT, INCONCLUSIVE, INTERRUPTED = 0, 1, 2, 3, 130
+OK = 0
+FAILED = 1
+BAD_INPUT = 2
+INCONCLUSIVE = 3
+INTERRUPTED = 130  # as a shell reports Ctrl-C

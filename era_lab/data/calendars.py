@@ -12,7 +12,9 @@ import pydantic
 
 from era_lab.core.arrays import Vector
 
-MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
+MINUTE = 60.0  # seconds
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 MEAN_MONTH = 365.25 * DAY / 12
 THURSDAY = 3  # the weekday of 1 January 1970, counting from Monday
 LEAST_WEEKS = 3  # a weekday that is absent for fewer weeks may be so by chance

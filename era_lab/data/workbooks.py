@@ -13,7 +13,11 @@ from era_lab.data.cells import EXACT, Cell, label_of
 from era_lab.data.writing import HEAD_BYTES, FileKind
 from era_lab.errors import InputError
 
-MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 2**20, 2**14, 2**15 - 1
+# Excel's limits for a sheet and for a cell.
+MOST_ROWS = 2**20
+MOST_COLUMNS = 2**14
+LONGEST_TEXT = 2**15 - 1
+
 AUTHOR = "era-lab"
 CREATED = datetime.datetime(2000, 1, 1)  # so that equal contents give equal files
 

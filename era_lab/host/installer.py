@@ -80,7 +80,9 @@ def _records() -> dict[str, object]:
 def _manage(action: str, *arguments: str) -> None:
     """Run pip, or uv where uv made an environment without pip. Its output is progress."""
     if find_spec("pip") is not None:
-        command = [*PYTHON, "pip", action, *["--yes"] * (action == "uninstall")]
+        command = [*PYTHON, "pip", action]
+        if action == "uninstall":
+            command.append("--yes")
     elif uv := shutil.which("uv"):
         command = [uv, "pip", action, "--python", sys.executable]
     else:

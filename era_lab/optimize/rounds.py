@@ -93,7 +93,9 @@ class Rounds(Generic[P]):
             self.evidence = None
         if found.is_lower:
             return found.z
-        for retreat in judge.retreats(here) if has_ended else []:
+        if not has_ended:
+            return None
+        for retreat in judge.retreats(here):
             z, stop = call.descend(retreat, judge.run_tolerance)
             if stop == Stop.CANCELLED or call.height(z) < here.value - NOTABLE_FALL * here.value:
                 self.stop = stop

@@ -82,7 +82,8 @@ def _or_list(one: Schema) -> Schema:
 def _kind(kind: Kind, components: list[Component], tables: list[Schema]) -> Schema:
     names = [component.name for component in components]
     with_options = {"type": "string", "pattern": f"^({'|'.join(map(_literal, names))}):"}
-    return {"anyOf": [{"enum": names + ["none"] * (kind != "task")}, with_options, *tables]}
+    choices = names if kind == "task" else [*names, "none"]
+    return {"anyOf": [{"enum": choices}, with_options, *tables]}
 
 
 def _literal(name: str) -> str:

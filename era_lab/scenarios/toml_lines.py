@@ -43,7 +43,10 @@ def overlong_key(text: str) -> int | None:
     """Return the line of a key with too many dots, over which `tomli` takes quadratic time."""
     dots = 0
     for token, line in _tokens(text):
-        dots = 0 if token in "[]{}=,\n" else dots + (token == ".")
+        if token in "[]{}=,\n":
+            dots = 0
+        elif token == ".":
+            dots += 1
         if dots > MAX_DOTS:
             return line
     return None

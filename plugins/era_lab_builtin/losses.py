@@ -7,7 +7,8 @@ import numpy as np
 from era_lab.plugin import Options, loss, option
 
 TINY = 1e-300  # keeps 0 log 0 at 0
-LEAST_PROBABILITY, LEAST_VARIANCE = 1e-100, 1e-16
+LEAST_PROBABILITY = 1e-100  # keeps a softmax's logarithm finite
+LEAST_VARIANCE = 1e-16  # keeps a saturated output's curvature above zero
 
 
 @loss("squared", squares=1.0)

@@ -39,8 +39,10 @@ class Path(Shared):
 
     def advance(self, s: Vector) -> int:
         """Go as far as the next bound, and return its weight, or -1 if the way is clear."""
+        if self.count == self.pinned.size:
+            return -1
         share, first = math.inf, -1
-        for i in range(s.size if self.count < self.pinned.size else 0):
+        for i in range(s.size):
             inside = min(max(s[i], self.least[i]), self.most[i])
             if inside != s[i] and (inside - self.here[i]) / (s[i] - self.here[i]) < share:
                 share, first = (inside - self.here[i]) / (s[i] - self.here[i]), i

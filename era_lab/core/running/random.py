@@ -15,7 +15,7 @@ DRAWS_PER_COUNT = 4  # Philox gives four numbers for each value of its counter
 
 def uniform_rows(seed: int, first: int, count: int, width: int) -> Matrix:
     """Return rows `first` onwards of an endless table of numbers uniform on [0, 1)."""
-    counts = -(-width // DRAWS_PER_COUNT)
+    counts = math.ceil(width / DRAWS_PER_COUNT)
     generator = np.random.Generator(np.random.Philox(key=seed, counter=first * counts))
     return generator.random((count, counts * DRAWS_PER_COUNT))[:, :width]
 

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from era_lab.core.running.run import Run
 
 MAX_REJECTIONS = 60  # in a row
-MIN_DAMPING, MAX_DAMPING = 1e-30, 1e30
+MIN_DAMPING = 1e-30  # above zero, from which no factor could raise it again
+MAX_DAMPING = 1e30  # a step is lost in rounding long before
 
 
 @shared

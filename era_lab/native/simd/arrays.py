@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +13,7 @@ from llvmlite import ir
 from era_lab.native.simd.values import INTEGER, SimdValue, declare
 
 LARGEST_UNROLLED = 48  # elements of a product that are written out one by one
-SUMS_IN_REGISTERS = 12
+SUMS_IN_REGISTERS = 12  # of the 16 that AVX2 has; the rest hold the factors
 CACHE_LINE = 64  # bytes
 
 Read = Callable[[ir.Value], SimdValue]
@@ -103,7 +104,7 @@ class SimdArray:
 
             return repeat(builder, INTEGER(len(column)), add_terms, [self.zero] * len(rows))
 
-        groups = np.array_split(self.places, -(-len(self.places) // SUMS_IN_REGISTERS))
+        groups = np.array_split(self.places, math.ceil(len(self.places) / SUMS_IN_REGISTERS))
         return np.array([[total] for rows in groups for total in products(rows)])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:

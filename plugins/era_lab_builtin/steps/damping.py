@@ -31,7 +31,8 @@ def try_damped(region: Region, indefinite: bool) -> float:
     scale(s, -1.0, model.gradient)
     for i in range(n):
         for j in range(n):
-            rows[i, j] = model.weight * matrix[i, j] + (i == j) * (model.shift + region.damping)
+            rows[i, j] = model.weight * matrix[i, j]
+        rows[i, i] += model.shift + region.damping
     for pivot in range(n):
         for i in range(n):
             share = 0.0 if i == pivot else rows[i, pivot] / rows[pivot, pivot]

@@ -34,9 +34,10 @@ def accelerate(region: Region, h: float) -> None:
     model.times(a, v)
     add_scaled(a, -model.shift, v)
     combine(work, -2.0 / (h * h) * model.weight / run.task.scale, work, 2.0 / h, a)
-    for i in range(work.size if run.task.bounded else 0):
-        if run.task.holds(region.origin, model.gradient, i):
-            work[i] = 0.0
+    if run.task.bounded:
+        for i in range(work.size):
+            if run.task.holds(region.origin, model.gradient, i):
+                work[i] = 0.0
     model.solve(a, work)
 
 

@@ -19,10 +19,13 @@ from era_lab.plugin import (
 )
 from era_lab_builtin.steps.curvature import largest_curvature, safeguarded_step
 
-POOR_RATIO, GOOD_RATIO = 0.25, 0.75
+# Fletcher's bounds on the ratio of the actual fall to the predicted one.
+POOR_RATIO = 0.25
+GOOD_RATIO = 0.75
+
 HOOK_TOLERANCE = 0.1  # of the radius
 MOST_FACTORISATIONS = 40
-DOGLEG_SHIFT = 1e-10
+DOGLEG_SHIFT = 1e-10  # the first that is tried where the matrix is not positive definite
 
 
 class Radius(Options):

@@ -4,7 +4,7 @@ from era_lab.plugin import Line, Options, compiled, line_search, norm, option
 from era_lab_builtin.steps.bracketing import NARROWEST, first_trial, parabola_share
 from era_lab_builtin.steps.conditions import strong_wolfe
 
-GROWTH = 4.0
+GROWTH = 4.0  # of a step that is too short, as in Moré and Thuente's search
 MOST_DIFFERENCES = 10  # gradients by finite differences in one search
 MARGIN = 0.1  # of the bracket, that a trial keeps from either end
 
@@ -50,7 +50,8 @@ def wolfe(line: Line, options: Wolfe) -> float:
         error, slope = line.error(alpha) if is_dear else -math.inf, math.nan
         if error <= enough and error < low_error:
             error, slope = line.error_and_slope(alpha)
-            differences += is_dear
+            if is_dear:
+                differences += 1
 
         # 2. Accept it (Eq. 3.28), or make it an end of the bracket. `low` has the lower error.
         if error > enough or error >= low_error:

@@ -6,14 +6,15 @@ import pydantic
 from era_lab.plugin import Options, Run, Vector, compiled, option, strategy
 
 LAST_RANGE = 1.0 - 1e-9  # N steps of 1/N may sum to just under 1
-TOLERANCE = 1e-8
+TOLERANCE = 1e-8  # the gradient's norm at which a stage has converged
 NEVER = -1.0  # an error that ends no stage
 
-# The adaptive schedule.
+# The adaptive schedule, which is tuned here and is not the thesis's.
 FIRST_RANGE = 0.03
 FITTED = 0.1  # the share of a constant network's error that a stage may leave
-MIN_PROGRESS = 0.02
-AFTER_FIT, AFTER_STALL = 6.0, 3.0  # the range's growth
+MIN_PROGRESS = 0.02  # a stage that gains less than this share has stalled
+GROWTH_AFTER_FIT = 6.0
+GROWTH_AFTER_STALL = 3.0
 
 
 class Era(Options):
@@ -72,7 +73,8 @@ def is_classified(run: Run, w: Vector, options: Era) -> bool:
                 wanted *= math.sqrt(task.row_weights[p])
             if wanted != 0.0 and not (wanted + residual) / wanted > options.ratio:
                 is_correct = False
-        correct += is_correct
+        if is_correct:
+            correct += 1
     return correct >= options.correct * task.patterns
 
 
@@ -108,7 +110,7 @@ def expand_adaptively(run: Run, w: Vector, options: Era) -> None:
     while range_ < LAST_RANGE and run.active:
         fitted = FITTED * range_ * range_ * run.task.flat_error
         error = train_stage(run, w, range_, fitted, options)
-        range_ *= AFTER_FIT if error < fitted else AFTER_STALL
+        range_ *= GROWTH_AFTER_FIT if error < fitted else GROWTH_AFTER_STALL
 
 
 @strategy("era", Era, needs=["targets"], watch=is_classified, stages=fixed_stages, default=True)

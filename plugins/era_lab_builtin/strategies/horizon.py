@@ -17,8 +17,9 @@ def horizon(run: Run, w: Vector, options: Horizon) -> None:
     pieces of H^lambda samples, each from measured outputs, for lambda from 0 to 1
     The goal is always for the real error. A perceptron is eased by ERA's range instead.
     """
-    for step in range(options.steps if options.last > 0.0 else 0):
-        run.set_range(options.last * step / options.steps)
-        run.minimise(w, max_epochs=options.stage_epochs)
+    if options.last > 0.0:
+        for step in range(options.steps):
+            run.set_range(options.last * step / options.steps)
+            run.minimise(w, max_epochs=options.stage_epochs)
     run.set_range(options.last)
     run.minimise(w)

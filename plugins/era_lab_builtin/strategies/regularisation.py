@@ -18,7 +18,8 @@ from era_lab.plugin import (
     strategy,
 )
 
-LEAST_DECAY, MOST_DECAY = 1e-16, 1e4
+LEAST_DECAY = 1e-16  # a perfect fit would drive the estimate to zero
+MOST_DECAY = 1e4  # and useless weights would drive it to infinity
 SETTLED = 0.05  # a relative change in the decay that is not worth another stage
 STAGE_EPOCHS = 30  # between estimates, for an optimiser that builds no Gauss-Newton model
 ESTIMATE_EPOCHS = 3  # for one that does; each costs a factorisation and an inversion
@@ -71,7 +72,8 @@ def weight_groups(run: Run) -> Indices:
     sizes = [layers[0]] * (inputs + 1)
     for below, units in pairwise(layers):
         sizes += [below * units, units]
-    sizes += [run.task.size - sum(sizes)] * run.task.direct
+    if run.task.direct:
+        sizes.append(run.task.size - sum(sizes))
     return np.repeat(np.arange(len(sizes)), sizes)
 
 

@@ -102,7 +102,9 @@ def centre(run: Run, i: int, options: Domain) -> float:
 def rebound(run: Run, x: Vector, velocity: Vector) -> None:
     """Turn a particle back from the bounds that it has met."""
     task = run.task
-    for i in range(x.size if task.bounded else 0):
+    if not task.bounded:
+        return
+    for i in range(x.size):
         if task.lower[i] == task.upper[i]:
             velocity[i] = 0.0
         elif x[i] <= task.lower[i]:

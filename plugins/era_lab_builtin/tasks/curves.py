@@ -4,8 +4,10 @@ import numpy as np
 
 from era_lab.plugin import Network, NetworkOptions, task
 
-SAMPLES, SINE_SAMPLES = 20, 64
-ORBIT_START, ORBIT_STEPS = 0.1, 10
+SAMPLES = 20
+SINE_SAMPLES = 64
+ORBIT_START = 0.1
+ORBIT_STEPS = 10
 
 
 @task("sine", NetworkOptions.with_defaults(output="linear"), goal=0.01)

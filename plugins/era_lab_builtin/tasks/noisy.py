@@ -38,7 +38,8 @@ def circle(options: Circle) -> Network:
     The test error is the share misclassified of 2,000 further points, whose labels are all right.
     """
     inputs, unseen, random = options.draw(2)
-    labels = abs(in_circle(inputs) - (random.random(options.patterns) < options.flipped))
+    is_flipped = random.random(options.patterns) < options.flipped
+    labels = np.where(is_flipped, 1.0 - in_circle(inputs), in_circle(inputs))
     measure = partial(misclassified, unseen, in_circle(unseen)[:, None])
     network: Network = options.network(inputs, labels, test_error=measure)
     network.test_error_is_share = True

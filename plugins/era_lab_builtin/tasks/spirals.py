@@ -2,8 +2,10 @@ import numpy as np
 
 from era_lab.plugin import Hidden, Network, NetworkOptions, option, task
 
+# Lang and Witbrock's spirals.
 POINTS_PER_TURN = 32
-OUTER_RADIUS, INNER_RADIUS = 6.5, 0.5
+OUTER_RADIUS = 6.5
+INNER_RADIUS = 0.5
 
 
 class Spirals(NetworkOptions.with_defaults(activation="tanh")):  # type: ignore[misc]

@@ -13,7 +13,8 @@ from era_lab.plugin import Vector
 from era_lab_builtin.strategies.landscape import Landscape
 from era_lab_builtin.strategies.portfolio.descents import RESOLUTION
 
-TESTS, COUPLING = 2, 1e-6  # of separability; the share of a change that may come from coupling
+TESTS = 2  # of separability
+COUPLING = 1e-6  # the share of a change that may come from coupling, in such a test
 IDLE_ROUNDS = 100  # without a lower point, that end the search
 STEP_EVERY = 4  # rounds, whatever the parabolas promise
 LOPSIDED = 10.0  # a bracket's sides may differ by this factor

@@ -10,15 +10,21 @@ from era_lab_builtin.strategies.landscape import Landscape
 
 PACE = 0.0005  # the share of its gap to the best point that a descent must close in an epoch
 RESOLUTION = 1e-12  # a relative fall that means nothing
-EPOCHS, EPOCHS_BY_VALUES = 100, 12  # of one descent, for each variable
+EPOCHS = 100  # of one descent, for each variable
+EPOCHS_BY_VALUES = 12  # the same, where each gradient costs an evaluation for each variable
 DECADES = (0, 2, 4, 8)  # how far below its box's size a model's parameter may lie
 
-FIRST_HOP, LONGEST_HOP = 0.17, 0.5
-LONGER, SHORTER = 1.2, 0.93
+# Basin hopping. Lengths are in widths of the domain.
+FIRST_HOP = 0.17
+LONGEST_HOP = 0.5
+LONGER = 1.2  # after a hop that was undone
+SHORTER = 0.93  # after one that led too far uphill
 SAME_PLACE = 0.3  # a descent that ends within this share of the hop has undone it
-SAME_LEVEL, TEMPERATURE = 0.02, 0.15  # in units of the usual rise that a hop meets
+SAME_LEVEL = 0.02  # in units of the usual rise that a hop meets
+TEMPERATURE = 0.15  # likewise
 FORGETTING = 0.2  # the latest rise's weight in that
-ASTRAY, RECALL = 1.5, 0.3  # the distance from the domain's centre; the chance of a recall
+ASTRAY = 1.5  # the distance from the domain's centre at which a variable has strayed
+RECALL = 0.3  # the chance that a hop brings such variables back
 
 
 def has_only_values(run: Run) -> bool:

@@ -9,9 +9,11 @@ from era_lab_builtin.strategies.portfolio.descents import RESOLUTION, descend
 from era_lab_builtin.strategies.portfolio.gaussian import Gaussian
 from era_lab_builtin.strategies.portfolio.surrogate import Surrogate
 
-FIRST_SIGMA = 0.2
+FIRST_SIGMA = 0.2  # of the domain's width, as Hansen advises for BBOB
 CENTRAL = 0.6  # the share of the domain in which a first mean lies
-POPULATION, GROWTH, LARGEST_POPULATION = 10.0, 2.0, 2000
+POPULATION = 10.0  # at first, times the root of the number of variables
+GROWTH = 2.0  # at each restart, as in IPOP-CMA-ES
+LARGEST_POPULATION = 2000
 HOPELESS = 0.15  # a search ends once its errors span less than this share of its gap to the best
 STAGNANT_SPANS = 4
 

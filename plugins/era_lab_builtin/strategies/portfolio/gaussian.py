@@ -6,8 +6,10 @@ import numpy as np
 
 from era_lab.plugin import Matrix, Vector
 
-SMALLEST, LARGEST = 1e-13, 1e3  # its longest axis, in widths of the domain
-MOST_ELONGATED = 1e7
+# Limits on its longest axis, in widths of the domain.
+SMALLEST = 1e-13
+LARGEST = 1e3
+MOST_ELONGATED = 1e7  # the root of Hansen's limit on the condition of C
 
 
 class Gaussian:
@@ -63,7 +65,8 @@ class Gaussian:
         # While sigma is far too small, the mean's path would stretch C in its place.
         filled = math.sqrt(1 - (1 - self.c_sigma) ** (2 * self.generation))
         is_steady = length / filled < 1.4 + 2 / (n + 1)
-        self.mean_path = self._cumulate(self.mean_path, self.c_path, is_steady * move)
+        counted_move = move if is_steady else np.zeros(n)
+        self.mean_path = self._cumulate(self.mean_path, self.c_path, counted_move)
         left_out = 0.0 if is_steady else self.c_path * (2 - self.c_path)
         active = np.where(weights < 0, weights * n / (normals**2).sum(axis=1), weights)
         self.covariance *= 1 - self.c_one * (1 - left_out) - self.c_mu * weights.sum()

@@ -23,7 +23,7 @@ Shares = dict[Iterator[None], float]
 LEAD = 1.5  # multiplies the share of the search that last found a lower point
 GAIN = 1e-9  # the relative fall that counts as one
 PERSISTENCE = 1000
-WIDE = 15
+WIDE = 15  # variables, beyond which hops descend without a full matrix
 MOST_FOR_MATRICES = 100  # variables, for the searches that keep a square matrix
 IMPATIENCE = 4  # many short descents need a quicker stall test than a single one
 

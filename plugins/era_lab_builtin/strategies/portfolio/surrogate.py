@@ -12,7 +12,8 @@ from era_lab_builtin.strategies.landscape import Landscape
 from era_lab_builtin.strategies.portfolio.gaussian import Gaussian
 
 TRUSTED = 0.7  # Kendall's tau between the model and the latest errors
-FEWEST_COMPARED, MOST_COMPARED = 15, 60
+FEWEST_COMPARED = 15  # points, for that tau, as in Hansen's lq-CMA-ES
+MOST_COMPARED = 60
 LEAST_SHARE = 0.1  # of a generation, that is always evaluated
 GENERATIONS_KEPT = 4
 SPARE_POINTS = 1.1  # for each coefficient, before a richer model is fitted

@@ -50,8 +50,10 @@ class SnymanFatti(BayesianStop):
 @compiled
 def launch(run: Run, x: Vector, g: Vector, v: Vector, f: float, dt: float, gamma: float) -> float:
     """Step 3: aim v downhill. Return dt, halved until a step lowers the error, or else 0."""
+    if not 0.0 < norm(g) < math.inf:
+        return 0.0
     trial = np.empty(x.size)
-    for _ in range(MAX_HALVINGS if 0.0 < norm(g) < math.inf else 0):
+    for _ in range(MAX_HALVINGS):
         scale(v, -dt / gamma, g)
         combine(trial, 1.0, x, dt, v)
         if run.error(trial) < f:
