@@ -34,7 +34,7 @@ def run_matlab(file: Path, rows: Matrix) -> Any:
     script = (
         f"answers = cell(1, nargout('{file.stem}'));"
         f"[answers{{:}}] = {file.stem}(load('rows.txt'));"
-        "dlmwrite('answers.txt', answers{end}, 'precision', 17)"
+        "dlmwrite('answers.txt', answers{min(2, end)}, 'precision', 17)"
     )
     _call("octave-cli", "--eval", script, folder=file.parent)
     return np.loadtxt(file.with_name("answers.txt"), delimiter=",")
