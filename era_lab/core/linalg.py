@@ -175,11 +175,14 @@ def column_products(out: Matrix, matrix: Matrix) -> None:
             "blas.dsyrk", (UPPER, PLAIN, columns, rows, 1.0, matrix, columns, 0.0, out, columns)
         )
     else:
+        flat = matrix.flat
         for i in range(columns):
             for j in range(i + 1):
-                total = 0.0
-                for k in range(rows):
-                    total += matrix[k, i] * matrix[k, j]
+                total, row_start = 0.0, 0
+                # LLVM would turn a counted loop into gathers, which are slower here.
+                while row_start < matrix.size:
+                    total += flat[row_start + i] * flat[row_start + j]
+                    row_start += columns
                 out[i, j] = total
     _mirror(out)
 
