@@ -112,6 +112,7 @@ class Collocation(Task):
     """Half the sum, over each result of each term, of its mean square times its weight squared."""
 
     is_thread_safe = True
+    is_cpu_timed = True
 
     def __init__(
         self,

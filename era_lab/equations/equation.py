@@ -161,7 +161,7 @@ class Equation(AdaptiveCollocation):
 
         Args:
             seed: Decides the start and the points.
-            effort: Multiplies the work allowed, which at 1 takes up to some 15 seconds.
+            effort: Multiplies the work allowed, and above 1 also tightens the tolerance.
             progress: Whether a long solve shows a line of progress, or a function to give it to.
                 Ctrl-C ends a solve early, with the best solution so far.
         """

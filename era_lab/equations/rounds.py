@@ -23,8 +23,9 @@ UNIT_SHRINKAGE = 10.0  # the most in a round, so that an unknown can pass throug
 OVERFITTING = 2.0  # the residual on fresh points over that in training, above which they grow
 POINT_GROWTH = 1.25
 MOST_ROWS_PER_WEIGHT = 10
-SLOW_GAIN, SLOW_ROUNDS = 2.0, 4  # a network that gains less in so many rounds is widened
-WIDENING = 3
+SLOW_ROUNDS = 4
+SLOW_GAIN = 2.0  # a network that gains less in those rounds is widened
+WIDENING = 3  # units in each layer
 # Noise must not bend the solution, so measurements count for less until their misfit is this small.
 WEIGHTED_MISFIT = 1e-4
 EMPHASIS_SHRINKAGE = 3.0  # the most in a round
@@ -70,14 +71,17 @@ class Growth:
 
 
 class Training:
+    """Keeps the next round's task and start, and the best solution that any round has left."""
+
     def __init__(
         self, task: Collocation, w: Vector, growth: Growth, random: np.random.Generator
     ) -> None:
         self._growth, self._random = growth, random
         self._least_spreads = LEAST_SPREAD * task.ansatz.spreads
-        self._damping, self._widened_at = FIRST_DAMPING, 0
-        self._emphasis = np.ones(len(task.terms))
-        self.is_measured = np.array([term.locus is None for term in task.terms])
+        self._damping = FIRST_DAMPING
+        self._widened_at = 0
+        self._emphasis = np.ones(len(task.terms))  # below 1 only for noisy measurements
+        self._is_measured = np.array([term.locus is None for term in task.terms])
         self._task, self._w = balanced(task, w), w
         self._leaders: list[Review] = []  # the best solution after each round
 
@@ -132,7 +136,7 @@ class Training:
         return Collocation(ansatz, task.terms, task.points, task.weights), w
 
     def _discount_noise(self, review: Review) -> None:
-        shares, is_measured = review.shares, self.is_measured
+        shares, is_measured = review.shares, self._is_measured
         allowed = max(WEIGHTED_MISFIT, shares[~is_measured].max())
         wanted = allowed / np.maximum(shares[is_measured], allowed)
         least = self._emphasis[is_measured] / EMPHASIS_SHRINKAGE

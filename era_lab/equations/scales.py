@@ -1,6 +1,7 @@
 """A first idea of each field's level and spread, from the values that make its terms zero."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -49,8 +50,9 @@ def first_scales(terms: Sequence[Term], guesses: Vector) -> tuple[Vector, Vector
             found = [root for term in terms[1:] for root in roots(term, field, np.zeros(count))]
             sizes = [_size(values) for is_value, values in found if not is_value]
             spreads[field] = max(sizes, default=0.0)
-    for field in [*range(count)] * count:  # in a chain of reactions, each sizes the next
-        level, spread, spreads[field] = abs(offsets[field]), spreads[field], 0.0
+    for _, field in product(range(count), repeat=2):  # in a chain, each field sizes the next
+        level, spread = abs(offsets[field]), spreads[field]
+        spreads[field] = 0.0
         changes = [
             _size(values - offsets[field] if is_value else values)
             for is_value, values in roots(terms[0], field, spreads)

@@ -11,7 +11,7 @@ from era_lab.equations.rounds import Growth, Training
 
 RACE_ROUNDS = 3
 TOLERANCE = 3e-7  # of the relative residual, at an effort of 1
-WORK = 1e12  # at an effort of 1: some 15 seconds
+WORK = 1e12  # multiplications at an effort of 1: some 300 epochs in two variables
 ROUGH = 1e-3  # a relative residual above this is no answer yet,
 OVERTIME = 3.0  # and may take so many times that work
 LEAST_GAIN = 1.3
@@ -36,7 +36,9 @@ class Search:
     ) -> None:
         self._growth, self._effort, self._random, self._show = growth, effort, random, show
         self._tolerance = TOLERANCE / max(effort, effort**2)
-        self._rounds, self._work, self._where = 0, 0.0, ""
+        self._rounds = 0
+        self._work = 0.0
+        self._where = ""  # for reports of progress
         self.leader: Training | None = None
         self.reached = 0.0  # the share of the time over which a growing horizon has succeeded
 
