@@ -33,7 +33,7 @@ def form_of(model: Predictor) -> str:
     is_quadratic = any(member.basis and member.basis.products for member in model.members)
     if model.classes is not None:
         return "a quadratic logistic regression" if is_quadratic else "a logistic regression"
-    return "a quadratic" if is_quadratic else "a linear model"
+    return "a quadratic" if is_quadratic else "a linear regression"
 
 
 def equations(model: Predictor, most_terms: float = math.inf) -> list[str]:

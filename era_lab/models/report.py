@@ -197,7 +197,7 @@ class Report:
             return "No rows were held out, so the figures say nothing of new data."
         text = f"{held:,} of {self.rows:,} rows took no part in training or selection."
         if self.refitted:
-            return f"{self.testing or text} The networks were then refitted on all the rows."
+            return f"{self.testing or text} The model was then refitted on all the rows."
         return f"{self.testing or text} The model is the one that was measured."
 
     def table(self) -> list[list[str]]:
@@ -231,7 +231,7 @@ class Report:
             return []
         others, members = self.confusion.sum(axis=1).tolist()
         second = printable(self.classes[1])
-        lines = [["threshold", f"{second} caught", "false alarms", "alarms that are right"]]
+        lines = [["threshold", f"{second} caught", "false alarms", "precision"]]
         for threshold, caught, false_alarms, is_used in self.catches:
             lines.append(
                 [

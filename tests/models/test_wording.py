@@ -64,7 +64,7 @@ def test_a_report_leads_with_the_result_and_keeps_the_method_for_those_who_ask()
     report = era_lab.fit({"area": area, "price": price}, "price", recipes="linear").report
     first, second, third = str(report).split("\n")[:3]
     assert re.search(r"typical error in price was \d\d,\d\d0 ", first)
-    assert second.startswith("The model is a linear model")
+    assert second.startswith("The model is a linear regression")
     assert re.fullmatch(r"price = \d+ \+ [\d.]+\*area", third)
     assert "trained by" not in str(report) and "trained by lm with bayes" in report.making
 

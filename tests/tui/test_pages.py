@@ -171,7 +171,7 @@ def test_the_target_is_picked_from_a_list_and_may_be_dynamic(visit):
         await user.press("ctrl+n", see="target +level")
         await user.paste("log-model.json")
         await user.see("A saved model")
-        assert not user.app.screen.values["target"]  # it was picked for another file
+        assert not any(map(user.app.screen.values.get, ["target", "dynamic"]))  # another file's
         await user.press("enter", see="(?s)misses level.*keeps no measured rows")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -81,8 +81,8 @@ def fit(
 
 def _beside(path: Path) -> Path:
     """Return a free name, such as model.interrupted.json."""
-    stems = (f"{path.stem}.interrupted{n if n > 1 else ''}{path.suffix}" for n in count(1))
-    return next(free for free in map(path.with_name, stems) if not free.exists())
+    names = (f"{path.stem}.interrupted{number}{path.suffix}" for number in chain([""], count(2)))
+    return next(free for free in map(path.with_name, names) if not free.exists())
 
 
 @contextmanager

@@ -91,7 +91,8 @@ def _accuracy(model: FittedModel) -> Iterator[Part]:
     if thresholds := report.threshold_table():
         yield (
             f"An alarm is a row whose probability of {report.classes[1]} is above the threshold. "
-            "A lower one catches more, for more false alarms. The option 'threshold' sets it."
+            "A lower one catches more, for more false alarms. Precision is the share of alarms "
+            "that are right. The option 'threshold' chooses."
         )
         yield text_table(thresholds)
     if model.classes and known and known.calibration:

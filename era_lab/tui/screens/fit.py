@@ -116,7 +116,7 @@ class Fit(Page):
         self._progress: Progress | None = None
         self._fitted = Path()
         self._form = Form(_form_fields(), self.values, self._problem)
-        self._picked: str | None = None  # the target, if it came from this file's list
+        self._picked: dict[str, str] = {}  # what this file's list of targets put in the form
         self._settle = Settle(self, SETTLE_SECONDS, self._preview)
 
     def body(self) -> ComposeResult:
@@ -164,9 +164,10 @@ class Fit(Page):
             self._settle.later()
 
     def on_input_changed(self) -> None:
-        if self._picked is not None and self.values.get("target") == self._picked:
-            self._set("target", "")
-        self._picked = None
+        for key, text in self._picked.items():
+            if self.values.get(key) == text:
+                self._set(key, "")
+        self._picked = {}
         self._settle.later()
 
     def _preview(self) -> None:
@@ -220,10 +221,9 @@ class Fit(Page):
         self.values[key] = self._form.fields[key].input.value = text
 
     def _pick(self, target: str, is_dynamic: bool) -> None:
-        self._picked = target
-        self._set("target", target)
-        if is_dynamic:
-            self._set("dynamic", "true")
+        self._picked = {"target": target, "dynamic": "true"} if is_dynamic else {"target": target}
+        for key, text in self._picked.items():
+            self._set(key, text)
         self._start()
 
     def _start(self) -> None:

@@ -227,3 +227,13 @@ def test_skip_and_missing_on_the_command_line(tmp_path, capsys):
     report = json.loads(capsys.readouterr().out)
     assert (report["rows"], report["inputs"]) == (29, ["a", "b"])
     assert any("'a' is missing in 3 of" in notice for notice in report["notices"])
+
+
+def test_limits_and_directions_are_flags_and_the_method_waits_for_verbose(folder, capsys):
+    arguments = ["fit", str(folder / "data.csv"), "--target", "y", "--hidden", "0"]
+    assert execute([*arguments, "--limits", "-5..9000", "--monotone", "x=-1"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert printed.startswith("On rows that it had not seen") and "trained by" not in printed
+    assert "never rises with more x" in printed and "y = min(9000, max(-5, " in printed
+    assert execute([*arguments, "--verbose"]) == 0
+    assert "trained by lm with bayes" in " ".join(capsys.readouterr().out.split())
