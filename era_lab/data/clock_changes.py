@@ -8,7 +8,7 @@ import numpy as np
 
 from era_lab.core.arrays import Indices
 from era_lab.data.calendars import HOUR
-from era_lab.data.times import Reading
+from era_lab.data.times import TimeReading
 
 # One for each common rule of when the clocks change.
 ZONES = (
@@ -18,7 +18,7 @@ ZONES = (
 SLACK = 0.25  # of the usual step
 
 
-def with_clock_changes(reading: Reading, rows: Indices) -> Reading | None:
+def with_clock_changes(reading: TimeReading, rows: Indices) -> TimeReading | None:
     """Undo each jump of an hour that comes just when some zone's clocks made it.
 
     The rows are in the order of time. Return None if there is no such jump.

@@ -6,7 +6,7 @@ import numpy as np
 
 from era_lab.data.cells import EXACT, caseless_places, category_key
 from era_lab.data.columns import Column
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
 
@@ -91,7 +91,7 @@ def spelling_notices(column: Column) -> list[str]:
         )
     if twins := len(categories) - len(caseless_places(list(categories))):
         notices.append(
-            Loss(
+            Caution(
                 f"In '{column.name}', {twins:,} labels differ from another only in letter case, "
                 "and were kept apart. If they mean the same, spell them alike."
             )

@@ -10,7 +10,7 @@ import numpy as np
 from era_lab.core.arrays import Vector
 from era_lab.data.cells import MISSING, label_of, parse_number
 from era_lab.data.columns import Column
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.tables import Table
 
 NINES = re.compile(r"\d?9{2,}")  # the digits of -9999, -7999 or 999.9
@@ -104,7 +104,7 @@ def _as_code(text: str) -> float | str:
 
 def _notices(column: Column, codes: list[float], table: Table) -> list[str]:
     return [
-        Loss(
+        Caution(
             f"Took {label_of(code)} in '{column.name}' as a missing value, in "
             f"{listed('row', rows)}; otherwise set the option 'missing' to none."
         )

@@ -13,13 +13,13 @@ class DataWarning(UserWarning):
     """The warning that rows, columns or values of a table were left out."""
 
 
-class Loss(str):
-    """A notice of something left out. Commands print it, and Python warns of it."""
+class Caution(str):
+    """A notice of data left out or changed. Commands print it, and Python warns of it."""
 
 
 def warn_of_losses(notices: Iterable[str], stacklevel: int) -> None:
     """`stacklevel` counts from the caller, as it does in `warnings.warn`."""
-    losses = [str(notice) for notice in notices if isinstance(notice, Loss)]
+    losses = [str(notice) for notice in notices if isinstance(notice, Caution)]
     if len(losses) > MOST_WARNINGS:
         losses[MOST_WARNINGS:] = [f"And {len(losses) - MOST_WARNINGS:,} more such notices."]
     for loss in losses:

@@ -11,7 +11,7 @@ from era_lab.data.calendars import DAY, HOUR, MINUTE, Calendar, calendars_for
 from era_lab.data.clock_changes import with_clock_changes
 from era_lab.data.columns import Column
 from era_lab.data.tables import Table
-from era_lab.data.times import AMBIGUOUS, Reading, readings_of_time
+from era_lab.data.times import AMBIGUOUS, TimeReading, readings_of_time
 from era_lab.errors import InputError
 
 JITTER = 0.15  # of a step: how early or late a sample may come
@@ -27,7 +27,7 @@ DIGITS = 9  # of a step; the rest is the rounding of floats
 class Spacing:
     """Rows in the order of time, with each record's together."""
 
-    reading: Reading
+    reading: TimeReading
     calendar: Calendar
     rows: Indices
     is_first: np.ndarray  # of its record
@@ -132,13 +132,13 @@ def describe_fault(table: Table, column: Column, spacing: Spacing) -> str:
     )
 
 
-def counted(reading: Reading, calendar: Calendar, rows: Indices) -> Vector:
+def counted(reading: TimeReading, calendar: Calendar, rows: Indices) -> Vector:
     """Return the rows' instants in the calendar's units."""
     return calendar.count((reading.elapsed if calendar.unit == "second" else reading.local)[rows])
 
 
 def _kinds(
-    reading: Reading, rows: Indices, calendar: Calendar | None, has_hours: bool
+    reading: TimeReading, rows: Indices, calendar: Calendar | None, has_hours: bool
 ) -> Iterator[Calendar]:
     if calendar is not None:
         if bool(reading.form) == (calendar.unit != "number"):
@@ -149,7 +149,7 @@ def _kinds(
         yield Calendar(unit="number")
 
 
-def _in_order(reading: Reading, rows: Indices, records: Indices) -> Indices:
+def _in_order(reading: TimeReading, rows: Indices, records: Indices) -> Indices:
     """Bring each record's rows together, and turn round those in which time mostly falls."""
     rows = rows[np.argsort(records[rows], kind="stable")]
     own = records[rows]
@@ -159,7 +159,7 @@ def _in_order(reading: Reading, rows: Indices, records: Indices) -> Indices:
 
 
 def _spaced(
-    reading: Reading, calendar: Calendar, rows: Indices, records: Indices, learns_step: bool
+    reading: TimeReading, calendar: Calendar, rows: Indices, records: Indices, learns_step: bool
 ) -> Spacing:
     is_first = np.diff(records[rows], prepend=-1) != 0
     differences = np.diff(counted(reading, calendar, rows), prepend=0)

@@ -10,7 +10,7 @@ from era_lab.core.arrays import Indices, Matrix
 from era_lab.data.calendars import Calendar, as_dates, usual_day
 from era_lab.data.columns import Column
 from era_lab.data.dates import holds_clock_times, holds_dates, holds_periods
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.spacing import JITTER, Spacing, counted, describe_fault, find_spacing
 from era_lab.data.tables import Table
 from era_lab.data.times import HOUR_NAME, time_column
@@ -106,7 +106,9 @@ def read_timeline(
     except InputError:
         if time:
             raise
-        notice = Loss(f"'{column.name}' is not clear as a time, so the rows were taken in order.")
+        notice = Caution(
+            f"'{column.name}' is not clear as a time, so the rows were taken in order."
+        )
         return replace(untimed, notices=(notice,))
     if not len(spacing.faults):
         timeline = _laid_out(table, spacing, records, keeps_empty)
@@ -123,7 +125,7 @@ def read_timeline(
     fault = (
         "repeats a time" if spacing.steps[spacing.faults[0]] == 0 else "is uneven or out of order"
     )
-    uneven = Loss(f"'{column.name}' {fault} at row {row}. Each row is one sample.")
+    uneven = Caution(f"'{column.name}' {fault} at row {row}. Each row is one sample.")
     if np.mean(spacing.steps < 0) > MOST_TURNS or not (turned := _turned(spacing, column)):
         return replace(untimed, notices=(uneven,))
     order = np.lexsort((-np.arange(len(table)), records))
@@ -209,7 +211,9 @@ def _likely_time(table: Table, taken: set[str], untimed: Timeline) -> tuple[str,
 def _turned(spacing: Spacing, column: Column) -> tuple[str, ...]:
     if (np.diff(spacing.rows)[~spacing.is_first[1:]] > 0).all():
         return ()
-    return (Loss(f"By '{column.name}' the newest row comes first, so the rows were turned round."),)
+    return (
+        Caution(f"By '{column.name}' the newest row comes first, so the rows were turned round."),
+    )
 
 
 def _laid_out(table: Table, spacing: Spacing, records: Indices, keeps_empty: bool) -> Timeline:
@@ -226,17 +230,17 @@ def _laid_out(table: Table, spacing: Spacing, records: Indices, keeps_empty: boo
 
     notices = []
     if len(empty := table.rows[np.setdiff1d(np.arange(len(table)), rows)]):
-        notices.append(Loss(f"Left out {listed('row', empty)}, with no measurement."))
+        notices.append(Caution(f"Left out {listed('row', empty)}, with no measurement."))
     if len(late := table.rows[rows[absent > 0]]):
         notices.append(
-            Loss(
+            Caution(
                 f"Time has a gap before {listed('row', late)}: "
                 f"the absent samples, {absent.sum():,} in all, count as missing values."
             )
         )
     if len(late := table.rows[rows[is_pause]]):
         notices.append(
-            Loss(f"Runs start afresh after the long pause before {listed('row', late)}.")
+            Caution(f"Runs start afresh after the long pause before {listed('row', late)}.")
         )
     begins = places[is_first | is_pause]
     return Timeline(samples, begins, (), spacing.calendar, instants, tuple(notices))

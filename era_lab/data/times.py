@@ -57,7 +57,7 @@ AMBIGUOUS = (
 )
 
 
-class Reading(NamedTuple):
+class TimeReading(NamedTuple):
     """One way to read a column of times. An empty cell is NaN."""
 
     local: Vector  # numbers, or dates as the local clock showed them, in seconds from 1970
@@ -88,7 +88,7 @@ def _part_labels(column: Column) -> list[str]:
     return column.labels
 
 
-def readings_of_time(table: Table, column: Column, needed: Indices) -> list[Reading]:
+def readings_of_time(table: Table, column: Column, needed: Indices) -> list[TimeReading]:
     """Return the readings that give every needed row an instant, the likeliest first."""
     is_numeric = np.isfinite(column.numbers[needed]).all() and not column.holds_clocks
     readings = _numeric(column) if is_numeric else []
@@ -138,14 +138,14 @@ def _spelt(number: float) -> str:
     return f"{text}0" if text.endswith(".1") else text
 
 
-def _numeric(column: Column) -> list[Reading]:
+def _numeric(column: Column) -> list[TimeReading]:
     """Numbers may also be Unix times, or a spreadsheet's days, as the column's name may say."""
-    numbers, plain = column.numbers, Reading(column.numbers)
+    numbers, plain = column.numbers, TimeReading(column.numbers)
     if _lie_within(numbers, *UNIX_SECONDS):
-        return [plain, Reading(numbers, "unix")]
+        return [plain, TimeReading(numbers, "unix")]
     if not _lie_within(numbers, *SERIAL_DAYS):
         return [plain]
-    serial = Reading(((numbers - SERIAL_1970) * DAY).round(3), "serial")
+    serial = TimeReading(((numbers - SERIAL_1970) * DAY).round(3), "serial")
     return [serial, plain] if SERIAL_NAME.fullmatch(column.name) else [plain, serial]
 
 
@@ -153,17 +153,17 @@ def _lie_within(numbers: Vector, low: float, high: float) -> bool:
     return not ((numbers < low) | (numbers > high)).any()
 
 
-def _written(labels: list[str], needed: Indices) -> Iterator[Reading]:
+def _written(labels: list[str], needed: Indices) -> Iterator[TimeReading]:
     with suppress(ValueError):
         yield _iso(labels)
         return
     dates, clocks, offsets = map(np.array, zip(*map(_parts, labels), strict=True))
     distinct, places = np.unique(dates, return_inverse=True)
     if not any(dates[needed]):  # times of day alone, which may pass midnight
-        yield Reading(clocks)
+        yield TimeReading(clocks)
         unwrapped = clocks.copy()
         unwrapped[needed] = np.unwrap(clocks[needed], period=DAY)
-        yield Reading(unwrapped)
+        yield TimeReading(unwrapped)
         return
     plain = list(map(_plain, distinct.tolist()))
     samples = [plain[place] for place in places[needed[[0, len(needed) // 2, -1]]]]
@@ -171,7 +171,7 @@ def _written(labels: list[str], needed: Indices) -> Iterator[Reading]:
         if np.isfinite([_seconds(text, form) for text in samples]).any():
             days = np.array([_seconds(text, form) for text in plain])
             for dated in (_from_1930(days), days) if "%y" in form else (days,):
-                yield Reading(dated[places] + np.nan_to_num(clocks), form, offsets)
+                yield TimeReading(dated[places] + np.nan_to_num(clocks), form, offsets)
 
 
 def _from_1930(days: Vector) -> Vector:
@@ -179,7 +179,7 @@ def _from_1930(days: Vector) -> Vector:
     return np.where(days >= START_OF_2030, days - CENTURY, days)
 
 
-def _iso(labels: list[str]) -> Reading:
+def _iso(labels: list[str]) -> TimeReading:
     local, offsets = np.full(len(labels), np.nan), np.zeros(len(labels))
     for row, label in enumerate(labels):
         if label[:6].isdecimal() and "T" not in label:
@@ -189,7 +189,7 @@ def _iso(labels: list[str]) -> Reading:
             local[row] = stamp.replace(tzinfo=UTC).timestamp()
             if offset := stamp.utcoffset():
                 offsets[row] = offset.total_seconds()
-    return Reading(local, FORMS[0], offsets)
+    return TimeReading(local, FORMS[0], offsets)
 
 
 def _parts(label: str) -> tuple[str, float, float]:

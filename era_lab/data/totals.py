@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from era_lab.data.columns import Column
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.tables import Table
 
 LEAST_TERMS = 5  # fewer may add up to the next by chance
@@ -29,7 +29,7 @@ def without_totals(table: Table) -> Table:
         table = table.take(np.delete(np.arange(len(table)), empty))
     if not (is_total := _totals(table)).any() or is_total.all():
         return table
-    notice = Loss(f"Left out {listed('row', table.rows[is_total])}: a total of other rows.")
+    notice = Caution(f"Left out {listed('row', table.rows[is_total])}: a total of other rows.")
     return replace(table.take(np.flatnonzero(~is_total)), notices=(*table.notices, notice))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.task_view import TaskView
 from era_lab.network.architecture import Architecture, Forward
-from era_lab.network.propagation import Fit, Sweep, compress
+from era_lab.network.propagation import Perceptron, Sweep, compress
 
 ACTIVITIES_IN_A_BLOCK = 2**15  # so that a block stays in the processor's cache
 ACTIVITIES_KEPT = 2**17
@@ -49,7 +49,7 @@ class LatestPass:
 class InBlocks:
     """One of `task_view.OPERATIONS` or GIVE_A_WINDOW_OF_J, over the view's window of patterns."""
 
-    fit: Fit
+    fit: Perceptron
     operation: str
     passes: LatestPass
 

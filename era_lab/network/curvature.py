@@ -10,26 +10,26 @@ from era_lab.core.task_view import KroneckerFactors
 from era_lab.network.propagation import Sweep
 
 
-class Block(NamedTuple):
+class ForwardPass(NamedTuple):
     """A forward pass over some of the patterns."""
 
     sweep: Sweep
     targets: Matrix
 
 
-def jacobian_times(blocks: Sequence[Block], v: Vector) -> Vector:
+def jacobian_times(blocks: Sequence[ForwardPass], v: Vector) -> Vector:
     """Residuals run through all the patterns of one output, then of the next."""
     return np.hstack([sweep.pushforward(targets, v) for sweep, targets in blocks]).ravel()
 
 
-def jacobian_transposed_times(blocks: Sequence[Block], u: Vector) -> Vector:
+def jacobian_transposed_times(blocks: Sequence[ForwardPass], u: Vector) -> Vector:
     by_output = u.reshape(len(blocks[0].targets), -1)
     ends = np.cumsum([block.targets.shape[1] for block in blocks])
     parts = zip(blocks, np.hsplit(by_output, ends[:-1]), strict=True)
     return np.asarray(sum(sweep.pullback(targets, part) for (sweep, targets), part in parts))
 
 
-def kronecker_factors(block: Block, scale: float) -> list[KroneckerFactors]:
+def kronecker_factors(block: ForwardPass, scale: float) -> list[KroneckerFactors]:
     """Martens and Grosse 2015, with a backward pass for each output in place of a sampled one.
 
     `scale` times the block's J'J is to estimate the whole Gauss-Newton matrix.

@@ -14,7 +14,7 @@ from era_lab.native.slot import Native, Slot
 from era_lab.network.architecture import Architecture
 from era_lab.network.blocks import GIVE_A_VECTOR, GIVE_A_WINDOW_OF_J, InBlocks, LatestPass
 from era_lab.network.parts import LEAST_WORK_IN_A_PART, InParts, NormalEquations, Windowed
-from era_lab.network.propagation import Fit
+from era_lab.network.propagation import Perceptron
 from era_lab.network.units import activate
 
 # A kernel takes about a millisecond a unit to compile, and beyond this size BLAS is as fast.
@@ -24,7 +24,7 @@ KERNEL_WEIGHTS = 6000
 
 @dataclass(frozen=True)
 class Evaluator:
-    fit: Fit
+    fit: Perceptron
     patterns: int
     kernels: bool
 

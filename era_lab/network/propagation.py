@@ -23,7 +23,7 @@ LEAST_CURVATURE = 1e-200
 
 
 @dataclass(frozen=True)
-class Fit:
+class Perceptron:
     """A network under a loss: all that decides its error, apart from the data."""
 
     architecture: Architecture
@@ -68,7 +68,7 @@ class Sweep:
     Gauss-Newton matrix. Sums of squares are computed as r'r / 2, and scaled by the caller.
     """
 
-    def __init__(self, fit: Fit, done: Forward, row_weights: Matrix | None) -> None:
+    def __init__(self, fit: Perceptron, done: Forward, row_weights: Matrix | None) -> None:
         self.fit, self.architecture, self.row_weights = fit, fit.architecture, row_weights
         self.done = done
         self.z, self.y = self.done.sums[-1], self.done.activities[-1]

@@ -25,7 +25,7 @@ from era_lab.network.blocks import patterns_in_a_block
 from era_lab.network.evaluator import Evaluator
 from era_lab.network.initialisation import Init, bounds, spread_hidden_units
 from era_lab.network.options import Shape
-from era_lab.network.propagation import Fit, Sweep, compress
+from era_lab.network.propagation import Perceptron, Sweep, compress
 from era_lab.network.units import is_bounded, steepness
 
 MAX_WEIGHTS = 10_000_000
@@ -103,7 +103,7 @@ class Network(Task):
         self.high = bounds(self.architecture, init, options.spread)
         self.low = -self.high
         self.target_means = np.average(self.targets, axis=1, weights=self.row_weights)
-        fit = self._fit = Fit(self.architecture, self.loss, self.row_weights is not None)
+        fit = self._fit = Perceptron(self.architecture, self.loss, self.row_weights is not None)
         self._formulas = fit.key  # which refuses what kernels and exports could not compute
         self._evaluator = partial(Evaluator, fit, self.patterns, kernels)  # one for each user
         self.is_slow = not self._evaluator().is_one_kernel
@@ -272,12 +272,12 @@ class Network(Task):
         out = np.empty(self.size)
         return self._evaluator().in_numpy(operation)(view, w, out), out
 
-    def _block(self, w: Vector, at: slice | Indices) -> curvature.Block:
+    def _block(self, w: Vector, at: slice | Indices) -> curvature.ForwardPass:
         done = self.architecture.forward(w, self.inputs[:, at])
         row_weights = None if self.row_weights is None else self.row_weights[None, at]
-        return curvature.Block(Sweep(self._fit, done, row_weights), self.targets[:, at])
+        return curvature.ForwardPass(Sweep(self._fit, done, row_weights), self.targets[:, at])
 
-    def _blocks(self, w: Vector) -> Iterator[curvature.Block]:
+    def _blocks(self, w: Vector) -> Iterator[curvature.ForwardPass]:
         size = patterns_in_a_block(self.architecture)
         for first in range(0, self.patterns, size):
             yield self._block(w, slice(first, first + size))

@@ -26,7 +26,7 @@ CANCELLED = 1e-12  # a mean of slopes that is this much shorter than they are is
 MAX_PIVOTS = 30  # for each slope, in finding that mean
 
 
-class Sample(NamedTuple):
+class SampledPoint(NamedTuple):
     z: Vector
     slope: Vector  # W g
     radius: float  # the distance within which it speaks for a point
@@ -49,7 +49,7 @@ def balance_slopes(judge: Judge[P], here: P) -> Finding:
     most = min(limits.SAMPLES_PER_PARAMETER * z.size + limits.SPARE_SAMPLES, limits.MOST_SAMPLES)
     random = np.random.default_rng(call.settings.seed)
 
-    def sample(way: Vector, distance: float) -> Sample:
+    def sample(way: Vector, distance: float) -> SampledPoint:
         step = distance * way
         if call.differences is not None:
             jitter = JITTER * nearest * sizes * random.uniform(-1, 1, z.size)
@@ -57,9 +57,9 @@ def balance_slopes(judge: Judge[P], here: P) -> Finding:
         there = call.inside(z + step)
         answer, derivative = call.examine(there)
         gradient = derivative @ answer if call.objective.shape else derivative
-        return Sample(there, _times(metric, gradient), 2 * distance, _bend(call))
+        return SampledPoint(there, _times(metric, gradient), 2 * distance, _bend(call))
 
-    samples: list[Sample] = []
+    samples: list[SampledPoint] = []
     idle = 0
     mean = _shortest_mean(call, z, metric, [_times(metric, here.gradient)])
     is_precise = judge.rounding(here) <= limits.SUM_ROUNDINGS * DOUBLE * judge.scale(here)
@@ -97,7 +97,7 @@ def _bend(call: Call) -> float:
     return float(np.nansum(known.curvatures * known.steps**2))
 
 
-def _sound_slopes(samples: list[Sample], rounding: float) -> list[Vector]:
+def _sound_slopes(samples: list[SampledPoint], rounding: float) -> list[Vector]:
     """Differences that straddle a kink mix the slopes of two sides, and belong to neither.
 
     They are rare. A bend that many samples in a row share is the function's own, as beside a cusp.

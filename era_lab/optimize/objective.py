@@ -29,7 +29,7 @@ class Checked(NamedTuple):
         return self.function(x)
 
 
-class Trial(NamedTuple):
+class EvaluatedPoint(NamedTuple):
     height: float
     x: Vector
     answer: Any  # as the function gave it
@@ -81,7 +81,7 @@ class CountedObjective:
         self._slopes_at, self._slopes = b"", self.units
         self._needs_no_care = is_checked and loss is None
         self._next_milestone = math.inf
-        self._lowest = Trial(math.inf, start, answer)
+        self._lowest = EvaluatedPoint(math.inf, start, answer)
         if budget.is_limited:
             self._keep_if_lowest(start, answer)
 
@@ -201,7 +201,7 @@ class CountedObjective:
     def _keep_if_lowest(self, z: Vector, answer: Any) -> None:
         height = self._height_of(self._value)
         if height < self._lowest.height:  # the function may go on to reuse its arrays
-            self._lowest = Trial(height, z * self.units, copy.deepcopy(answer))
+            self._lowest = EvaluatedPoint(height, z * self.units, copy.deepcopy(answer))
 
     def _height_of(self, value: Any) -> float:
         return float(0.5 * value.dot(value) if self.shape else value)

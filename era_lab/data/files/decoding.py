@@ -9,7 +9,7 @@ from pathlib import Path
 import chardet
 
 from era_lab.data.limits import check_size
-from era_lab.data.notices import Loss
+from era_lab.data.notices import Caution
 from era_lab.errors import InputError
 
 # A table has too few words to tell one code page from another, so only the commonest is offered.
@@ -46,7 +46,9 @@ def read_lines(path: Path, encoding: str | None) -> tuple[list[str], list[str]]:
     if not (encoding or text.isascii() or chosen.lower().startswith("utf")):
         _check_western(content, path)
         notices.append(
-            Loss(f"The file is not UTF-8, and was read as {chosen}. If that garbles it, {ADVICE}.")
+            Caution(
+                f"The file is not UTF-8, and was read as {chosen}. If that garbles it, {ADVICE}."
+            )
         )
     text = text.removeprefix(BYTE_ORDER_MARK).rstrip(DOS_END_OF_FILE)
     return list(io.StringIO(text, newline=None)), notices

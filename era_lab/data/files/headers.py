@@ -7,7 +7,7 @@ from itertools import pairwise, zip_longest
 
 from era_lab.data.cells import Cell, is_number, value_of
 from era_lab.data.dates import parted_stamps
-from era_lab.data.files.rows import SAMPLE_ROWS, Row, Shape
+from era_lab.data.files.rows import SAMPLE_ROWS, Row, RowShape
 
 # The names may stand this far above the data, with units and the like between.
 HEADING_ROWS = 5
@@ -28,7 +28,7 @@ class HeaderFinder:
             return 0
         return len(self.expected.intersection(map(str.casefold, row.texts)))
 
-    def find(self, shape: Shape, above: list[Row], run: list[Row]) -> Row | None:
+    def find(self, shape: RowShape, above: list[Row], run: list[Row]) -> Row | None:
         """Take the row with the most names, and of those the first after any empty line."""
         if self.exists is False:
             return None
@@ -50,7 +50,7 @@ class HeaderFinder:
                 candidates.append((rank, header))
         return max(candidates)[1] if candidates else None
 
-    def _starts_with_names(self, shape: Shape, run: list[Row]) -> bool:
+    def _starts_with_names(self, shape: RowShape, run: list[Row]) -> bool:
         """Tell whether the first of the like rows is a header, though it looks like the rest."""
         row, texts = run[0], run[0].texts
         if self.exists or self.count_expected(row):
@@ -72,7 +72,7 @@ class HeaderFinder:
         is_axis = len(values) > 2 and values in (sorted(values), sorted(values, reverse=True))
         return is_axis or all(map(float.is_integer, values))
 
-    def _names(self, row: Row, below: Row, shape: Shape, run: list[Row]) -> list[str]:
+    def _names(self, row: Row, below: Row, shape: RowShape, run: list[Row]) -> list[str]:
         """Return a name for each column, or none if the row cannot give them."""
         names, width = row.texts, shape.width
         used = max(len(other.cells) - other.cells.count("") for other in run[:SAMPLE_ROWS])

@@ -11,8 +11,8 @@ from itertools import dropwhile, takewhile
 from statistics import fmean
 
 from era_lab.data.files.headers import HeaderFinder
-from era_lab.data.files.rows import TYPICAL_ROWS, Row, Shape, runs, sort_of, worth
-from era_lab.data.notices import MOST_LISTED, Loss, spans
+from era_lab.data.files.rows import TYPICAL_ROWS, Row, RowShape, runs, sort_of, worth
+from era_lab.data.notices import MOST_LISTED, Caution, spans
 from era_lab.data.totals import SUMMARY
 from era_lab.errors import InputError
 
@@ -27,10 +27,10 @@ LIST_WORTH = 1.5  # the most that a row of such a list is worth
 
 
 @dataclass
-class Block:
+class TextBlock:
     """A table, or something like one."""
 
-    shape: Shape
+    shape: RowShape
     body: list[Row]
     header: Row | None = None
 
@@ -62,7 +62,7 @@ class Block:
         share = fmean(self.shape.fits(row) and self.shape.has_numbers(row) for row in rows)
         return len(rows) >= LEAST_ROWS and self.shape.width > 1 and share > NUMERIC_ROWS
 
-    def rivals(self, other: "Block") -> bool:
+    def rivals(self, other: "TextBlock") -> bool:
         """Tell whether this may be the table that is wanted, or more of it."""
         if self.shape == other.shape and self.content > len(self.body):
             return self.is_table and self.content >= RIVAL * other.content
@@ -76,7 +76,7 @@ class Block:
 
 def find_table(
     rows: list[Row], source: str, headers: HeaderFinder, takes_first: bool
-) -> tuple[Block, list[str]]:
+) -> tuple[TextBlock, list[str]]:
     """Return the table, with any rows of empty cells in it, and notices of what is not in it."""
     filled = [row for row in rows if row.cells[0] or row.cells.count("") < len(row.cells)]
     if not filled:
@@ -96,15 +96,15 @@ def find_table(
     notices = [f"Passed over another table, in {block.span}." for block in tables[:MOST_LISTED]]
     if others:
         notices.append(f"Passed over what is not data: {spans(others)}.")
-    return table, list(map(Loss, notices))
+    return table, list(map(Caution, notices))
 
 
-def _blocks(rows: list[Row], headers: HeaderFinder, shapes: int) -> Iterator[Block]:
+def _blocks(rows: list[Row], headers: HeaderFinder, shapes: int) -> Iterator[TextBlock]:
     """Yield the tables of the commonest shape, and then those in the rows left over."""
-    shape, done = Shape.of(rows), 0
+    shape, done = RowShape.of(rows), 0
     for start, end in runs(rows, shape):
         header = headers.find(shape, rows[done:start], rows[start:end])
-        block = Block(shape, _body(shape, header, rows[start:end]), header)
+        block = TextBlock(shape, _body(shape, header, rows[start:end]), header)
         if not block.body:
             continue
         above = [row for row in rows[done:start] if row.number < block.first]
@@ -116,7 +116,7 @@ def _blocks(rows: list[Row], headers: HeaderFinder, shapes: int) -> Iterator[Blo
         yield from _blocks(rows[done:], headers, shapes - 1)
 
 
-def _body(shape: Shape, header: Row | None, run: list[Row]) -> list[Row]:
+def _body(shape: RowShape, header: Row | None, run: list[Row]) -> list[Row]:
     """Leave out comments, the header and its repeats, units, settings and closing statistics."""
     number, names = (header.number, header.cells) if header else (0, None)
     body = [row for row in run if row.number > number and row.cells != names and not row.is_comment]
@@ -127,7 +127,7 @@ def _body(shape: Shape, header: Row | None, run: list[Row]) -> list[Row]:
     return body
 
 
-def _count_settings(shape: Shape, body: list[Row]) -> int:
+def _count_settings(shape: RowShape, body: list[Row]) -> int:
     """Opening rows such as "Gain =, 10, 1" have a sign, or else stand together and apart."""
     worded = list(takewhile(shape.words, body))
     if len(worded) in (0, len(body)):
@@ -138,7 +138,7 @@ def _count_settings(shape: Shape, body: list[Row]) -> int:
     return len(worded) if is_signed or (is_together and is_apart) else 0
 
 
-def _choose(blocks: list[Block], headers: HeaderFinder, source: str) -> Block:
+def _choose(blocks: list[TextBlock], headers: HeaderFinder, source: str) -> TextBlock:
     most = max(headers.count_expected(block.header) for block in blocks)
     blocks = [block for block in blocks if headers.count_expected(block.header) == most]
     largest = max(blocks, key=lambda block: block.size)
@@ -153,7 +153,7 @@ def _choose(blocks: list[Block], headers: HeaderFinder, source: str) -> Block:
     return largest
 
 
-def _with_empty_rows(table: Block, rows: list[Row], others: list[int]) -> list[Row]:
+def _with_empty_rows(table: TextBlock, rows: list[Row], others: list[int]) -> list[Row]:
     """Put back the rows of empty cells, as far as the nearest of the `others` on either side."""
     first, last = table.body[0].number, table.body[-1].number
     top = max((number for number in (*others, table.first) if number < first), default=0)
@@ -166,7 +166,7 @@ def _with_empty_rows(table: Block, rows: list[Row], others: list[int]) -> list[R
     ]
 
 
-def _check_widths(table: Block, rows: list[Row], source: str, expects_header: bool) -> None:
+def _check_widths(table: TextBlock, rows: list[Row], source: str, expects_header: bool) -> None:
     """Refuse data of another width, and names that cannot be matched to the columns."""
     width, start = table.shape.width, table.body[0].number
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from era_lab.data.frames import of_columns
 from era_lab.data.limits import check_cells, check_size
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
 
@@ -47,7 +47,7 @@ def read_mat(path: Path, variable: str | None, expected: Collection[str]) -> Tab
     notices += [f"Took each column of '{name}' as a row." for name in chosen if name in turned]
     if others := [name for name in arrays if name not in chosen]:
         notices.append(
-            Loss(
+            Caution(
                 f"Left out {listed('variable', others)}, without {len(table):,} rows of values; "
                 "the option 'sheet' chooses a variable."
             )
@@ -105,7 +105,7 @@ def _load(path: Path) -> tuple[dict[str, Any], list[str]]:
         ) from None
     objects = [name for name, value in stored.items() if isinstance(value, MatlabOpaque)]
     variables = {n: v for n, v in stored.items() if n not in objects and not n.startswith("__")}
-    notice = Loss("Left out the objects, such as strings and tables, that only MATLAB can read.")
+    notice = Caution("Left out the objects, such as strings and tables, that only MATLAB can read.")
     return variables, [notice] if objects else []
 
 

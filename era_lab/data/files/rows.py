@@ -50,7 +50,7 @@ def sample_of(items: list[T]) -> list[T]:
 
 
 @dataclass(frozen=True)
-class Shape:
+class RowShape:
     """What the rows of one table have in common."""
 
     width: int
@@ -58,7 +58,7 @@ class Shape:
     labels: frozenset[Cell] = frozenset()  # words that recur beside them, and so are data
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Shape":
+    def of(cls, rows: list[Row]) -> "RowShape":
         """Return the shape that holds the most values."""
         sample = sample_of([row for row in rows if not row.is_comment] or rows)
         groups = defaultdict(list)  # by width, from the last row up
@@ -102,7 +102,7 @@ class Shape:
         return not self.has_numbers(row) and len(set(words)) == len(words) > 1
 
 
-def runs(rows: list[Row], shape: Shape) -> Iterator[tuple[int, int]]:
+def runs(rows: list[Row], shape: RowShape) -> Iterator[tuple[int, int]]:
     """Yield where each run of like rows starts and ends. A flawed row is part of its run."""
     fits = list(map(shape.fits, rows))
     if not (like := [place for place, does in enumerate(fits) if does]):
@@ -134,11 +134,11 @@ def runs(rows: list[Row], shape: Shape) -> Iterator[tuple[int, int]]:
         start = following
 
 
-def _is_full(row: Row, shape: Shape) -> bool:
+def _is_full(row: Row, shape: RowShape) -> bool:
     return len(row.cells) == shape.width and shape.width - row.cells.count("") > 1
 
 
-def _is_flawed_data(row: Row, previous: Row, shape: Shape) -> bool:
+def _is_flawed_data(row: Row, previous: Row, shape: RowShape) -> bool:
     if row.number > previous.number + 1 or row.is_comment:
         return False
     if len(row.cells) == shape.width:

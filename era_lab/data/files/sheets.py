@@ -7,7 +7,7 @@ from typing import Any
 from era_lab.data.cells import as_cell
 from era_lab.data.files.rows import Row, sort_of
 from era_lab.data.limits import check_cells, check_size
-from era_lab.data.notices import Loss
+from era_lab.data.notices import Caution
 from era_lab.errors import InputError
 
 
@@ -34,7 +34,9 @@ def sheet_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
         ) from None
     if sheet is not None or len(visible) < 2:
         return rows, []
-    return rows, [Loss(f"Read sheet {place} of {len(visible)}; the option 'sheet' names another.")]
+    return rows, [
+        Caution(f"Read sheet {place} of {len(visible)}; the option 'sheet' names another.")
+    ]
 
 
 def _first_with_numbers(book: Any, titles: list[str], path: Path) -> tuple[list[Row], int]:

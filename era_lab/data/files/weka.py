@@ -8,7 +8,7 @@ import numpy as np
 
 from era_lab.data.columns import Column
 from era_lab.data.limits import check_cells
-from era_lab.data.notices import Loss
+from era_lab.data.notices import Caution
 from era_lab.data.tables import Table, distinct_names
 from era_lab.errors import InputError
 
@@ -46,7 +46,7 @@ def read_arff(lines: list[str], path: Path) -> Table:
     columns = tuple(map(_column, names, kinds, zip(*stored["data"], strict=True)))
     notices = []
     if any(map(WEIGHT.search, plain)):
-        notices.append(Loss("Left out the rows' weights; the option 'weight' takes a column."))
+        notices.append(Caution("Left out the rows' weights; the option 'weight' takes a column."))
     return Table(columns, np.array(rows), True, str(path), tuple(notices))
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.functions.tasks import LeastSquares
 from era_lab.fitting.dynamics import tuning
-from era_lab.fitting.dynamics.forms import PLAIN_FORMS, SEASONAL_FORMS, Form, Polynomials
+from era_lab.fitting.dynamics.forms import PLAIN_FORMS, SEASONAL_FORMS, Polynomials, SeasonalForm
 from era_lab.fitting.dynamics.mixes import Mix, in_logarithms, member_of, weighted
 from era_lab.fitting.dynamics.seasons import NO_SEASON
 from era_lab.fitting.trainer import Trainer
@@ -60,7 +60,9 @@ class FormFit:
     The outputs share the parameters, and each has its own drift.
     """
 
-    def __init__(self, form: Form, season: int, records: Records, log_rates: list[float]) -> None:
+    def __init__(
+        self, form: SeasonalForm, season: int, records: Records, log_rates: list[float]
+    ) -> None:
         self.form, self.season, self.log_rates = form, season, log_rates
         self.records = in_logarithms(records, log_rates)
         self._low, usual, self._high = np.array(form.parameters).T

@@ -22,7 +22,7 @@ class Parameter(NamedTuple):
     high: float
 
 
-class Form(NamedTuple):
+class SeasonalForm(NamedTuple):
     name: str
     polynomials: Callable[..., Polynomials]  # of the season and the parameters
     parameters: tuple[Parameter, ...]
@@ -87,13 +87,13 @@ BETA = Parameter(0.0, 0.1, 0.6)
 GAMMA = Parameter(0.02, 0.3, 1.0)
 DAMPING = Parameter(0.8, 0.93, 0.98)
 
-SMOOTHED_LEVEL = Form("smoothed level", smoothed_level, (ALPHA, GAMMA))
-DAMPED_TREND = Form("damped trend", damped_trend, (ALPHA, GAMMA, BETA, DAMPING))
+SMOOTHED_LEVEL = SeasonalForm("smoothed level", smoothed_level, (ALPHA, GAMMA))
+DAMPED_TREND = SeasonalForm("damped trend", damped_trend, (ALPHA, GAMMA, BETA, DAMPING))
 SEASONAL_FORMS = (
-    Form("ARIMA(0,1,1)(0,1,1)", airline, (THETA, SEASONAL_THETA)),
-    Form("ARIMA(1,1,1)(0,1,1)", persisting, (CHANGE_PHI, CHANGE_THETA, SEASONAL_THETA)),
-    Form("ARIMA(1,0,1)(0,1,1)", reverting, (LEVEL_PHI, LEVEL_THETA, SEASONAL_THETA)),
-    Form(
+    SeasonalForm("ARIMA(0,1,1)(0,1,1)", airline, (THETA, SEASONAL_THETA)),
+    SeasonalForm("ARIMA(1,1,1)(0,1,1)", persisting, (CHANGE_PHI, CHANGE_THETA, SEASONAL_THETA)),
+    SeasonalForm("ARIMA(1,0,1)(0,1,1)", reverting, (LEVEL_PHI, LEVEL_THETA, SEASONAL_THETA)),
+    SeasonalForm(
         "ARIMA(1,0,1)(0,1,1) with drift",
         reverting,
         (LEVEL_PHI, LEVEL_THETA, SEASONAL_THETA),
@@ -105,6 +105,6 @@ SEASONAL_FORMS = (
 # Without a season, the ARIMA forms would difference twice, and run away.
 PLAIN_FORMS = (
     SMOOTHED_LEVEL,
-    Form("smoothed level with drift", smoothed_level, (ALPHA, GAMMA), has_drift=True),
+    SeasonalForm("smoothed level with drift", smoothed_level, (ALPHA, GAMMA), has_drift=True),
     DAMPED_TREND,
 )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from era_lab.core.arrays import Matrix, Vector
-from era_lab.data.notices import Loss
+from era_lab.data.notices import Caution
 from era_lab.network.recurrent.records import Records
 
 # A sine shows one gain and one phase. So two fix four coefficients, which few plants have.
@@ -26,7 +26,7 @@ def poor_excitation(records: Records, names: list[str]) -> Iterator[str]:
     stretches = [inputs[records.firsts[k] : records.stops[k]][:MOST_ROWS] for k in longest]
     for place, name in enumerate(names):
         if count := _sines([stretch[:, place] for stretch in stretches]):
-            yield Loss(
+            yield Caution(
                 f"The input '{name}' is only {FEW_SINES[count - 1]}, which cannot identify a "
                 f"plant. {ADVICE} steps, noise or a sweep."
             )
@@ -36,7 +36,7 @@ def poor_excitation(records: Records, names: list[str]) -> Iterator[str]:
             _unexplained(every[:, :place], every[:, place]).var()
             < LEAST_OWN * every[:, place].var()
         ):
-            yield Loss(
+            yield Caution(
                 f"The input '{name}' moves in step with the inputs before it, so the record cannot "
                 f"identify what each does. {ADVICE} inputs that vary separately."
             )

@@ -9,7 +9,7 @@ from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.data.columns import Column
 from era_lab.data.decimals import settle_decimals
 from era_lab.data.kinds import holds_labels, identifies
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.tables import Table, distinct_names
 from era_lab.data.timelines import ABSENT, Timeline, by_record, date_parts, is_time, read_timeline
 from era_lab.errors import InputError
@@ -28,7 +28,7 @@ MOST_OUTPUTS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Log:
+class MeasuredLog:
     table: Table
     inputs: list[Number]
     targets: list[Number]
@@ -45,7 +45,7 @@ class Log:
         return np.where(self.timeline.rows == ABSENT, 0, self.table.rows[self.timeline.rows])
 
 
-def log_of(problem: Problem, slips: str = "auto") -> Log:
+def log_of(problem: Problem, slips: str = "auto") -> MeasuredLog:
     table, outputs, roles = _joined(problem)
     time, group = roles.get("time", []), next(iter(roles.get("group", [])), None)
     offered = [_lone_input_name(problem.table, name) for name in problem.offered]
@@ -62,7 +62,7 @@ def log_of(problem: Problem, slips: str = "auto") -> Log:
     signals = [table.column(name) for name in (*inputs, *outputs)]
     timeline = read_timeline(table, signals, time, records_column, has_hours=not inputs)
     notices += [
-        Loss(f"Left out '{name}': {reason}.")
+        Caution(f"Left out '{name}': {reason}.")
         for name, reason in left_out.items()
         if name not in timeline.time
     ]
@@ -98,7 +98,7 @@ def log_of(problem: Problem, slips: str = "auto") -> Log:
     if len(usable):
         samples = int(np.isfinite(records.measured[usable]).sum(axis=0).min()) + LEAST_STRETCH - 1
     _check_length(table, samples, least)
-    return Log(table, drivers, targets, records, logged, y, group, timeline, notices)
+    return MeasuredLog(table, drivers, targets, records, logged, y, group, timeline, notices)
 
 
 def _joined(problem: Problem) -> tuple[Table, list[str], dict[str, list[str]]]:
@@ -167,11 +167,11 @@ def _check_signal(table: Table, name: str, notices: list[str]) -> None:
     if _is_constant(column):
         raise InputError(f"The output '{name}' never changes, so there is nothing to learn.")
     if len(rows := table.rows[np.isnan(column.numbers)]):
-        notices.append(Loss(f"'{name}' has no value in {listed('row', rows)}."))
+        notices.append(Caution(f"'{name}' has no value in {listed('row', rows)}."))
 
 
 def _spike_notice(name: str, rows: Indices) -> str:
-    return Loss(
+    return Caution(
         f"Took '{name}' in {listed('row', np.sort(rows))} for "
         f"{'a spike' if len(rows) == 1 else 'spikes'}, far from the samples around: left out of "
         "training, but counted in the figures. Otherwise set slips to keep."

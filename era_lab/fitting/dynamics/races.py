@@ -9,7 +9,7 @@ from era_lab.fitting.dynamics import tuning
 from era_lab.fitting.dynamics.calibration import calibrated
 from era_lab.fitting.dynamics.candidates import Candidate, NarxTraining
 from era_lab.fitting.dynamics.classical import classical_mix, recent
-from era_lab.fitting.dynamics.logs import Log
+from era_lab.fitting.dynamics.logs import MeasuredLog
 from era_lab.fitting.dynamics.mixes import Mix, in_logarithms, joined, log_rates_of
 from era_lab.fitting.dynamics.search import DesignSearch, sampled
 from era_lab.fitting.dynamics.seasons import NO_SEASON, find_season
@@ -35,7 +35,7 @@ class Split(NamedTuple):
     end: int
 
     @classmethod
-    def of(cls, log: Log, holdout: float) -> Self:
+    def of(cls, log: MeasuredLog, holdout: float) -> Self:
         rows = log.logged.rows[~np.isnan(log.outputs[log.logged.rows]).all(axis=1)]
         edges = np.r_[rows, rows[-1] + 1]
         later = max(tuning.LATER, holdout + tuning.LEAST_CHOOSING)
@@ -45,7 +45,9 @@ class Split(NamedTuple):
 class PlantRace:
     """NARX designs, from linear models to networks."""
 
-    def __init__(self, log: Log, split: Split, options: DynamicsOptions, trainer: Trainer) -> None:
+    def __init__(
+        self, log: MeasuredLog, split: Split, options: DynamicsOptions, trainer: Trainer
+    ) -> None:
         self.log, self.records, self.split = log, log.records, split
         self.options, self.trainer = options, trainer
         self.horizon = options.horizon or (split.end if log.inputs else tuning.FORECAST_HORIZON)
@@ -100,7 +102,9 @@ class PlantRace:
 class SeriesRace(PlantRace):
     """With no input, the classical forms of a forecast race too."""
 
-    def __init__(self, log: Log, split: Split, options: DynamicsOptions, trainer: Trainer) -> None:
+    def __init__(
+        self, log: MeasuredLog, split: Split, options: DynamicsOptions, trainer: Trainer
+    ) -> None:
         super().__init__(log, split, options, trainer)
         self._season, self._classical = NO_SEASON, Mix()
         self._is_searched = len(self._before(split.end)) >= tuning.LEAST_SEARCHED

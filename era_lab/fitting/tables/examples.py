@@ -13,7 +13,7 @@ from era_lab.data.cells import EXACT, TRUTHS, category_key, label_of, value_of
 from era_lab.data.columns import Column
 from era_lab.data.dates import holds_dates
 from era_lab.data.kinds import check_amounts, holds_labels, identifies, is_padded, spelling_notices
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.roles import group_numbers, row_times, row_weights
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
@@ -106,7 +106,7 @@ def _usable_inputs(problem: Problem, notices: list[str]) -> tuple[list[str], set
                 if is_dates and is_text:
                     raise InputError(f"Cannot take '{name}' as an input: {DATES}.")
             elif reason := DATES if is_dates else identifies(table, column, is_text):
-                notices.append(Loss(f"Left out '{name}': {reason}."))
+                notices.append(Caution(f"Left out '{name}': {reason}."))
                 continue
         inputs.append(name)
         if is_text:
@@ -184,7 +184,7 @@ def _rows_with_targets(
             )
         notice = f"Left out {listed('row', rows)}, where '{target.name}' is missing"
         is_alone = is_joint or len(targets) == 1
-        notices.append(Loss(f"{notice}." if is_alone else f"{notice}, for that target alone."))
+        notices.append(Caution(f"{notice}." if is_alone else f"{notice}, for that target alone."))
     kept = np.all(presences, axis=0) if is_joint else np.any(presences, axis=0)
     if kept.sum() < 2:
         raise InputError(f"{table.source} has only one row, and a fit needs at least two.")

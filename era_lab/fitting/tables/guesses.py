@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.fitting.tables.examples import Examples
 from era_lab.fitting.tables.search.learning import Learner
 from era_lab.fitting.tables.validation.scores import Judged
@@ -65,7 +65,7 @@ def slips_of(learner: Learner, predictions: Judged) -> list[Suspect]:
 def suspect_notices(suspects: list[Suspect]) -> Iterator[str]:
     for name in dict.fromkeys(one.target for one in suspects):
         own = [one for one in suspects if one.target == name]
-        yield Loss(
+        yield Caution(
             f"Took '{name}' in {listed('row', [one.row for one in own])} for "
             f"{'a slip' if len(own) == 1 else 'slips'}, far from what the other rows suggest: left "
             "out of training, but counted in the figures. Otherwise set slips to keep."

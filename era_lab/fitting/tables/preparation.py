@@ -9,7 +9,7 @@ from era_lab.core.arrays import Indices, Matrix
 from era_lab.data.cells import label_of
 from era_lab.data.columns import Column
 from era_lab.data.kinds import spelling_notices
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.errors import InputError
 from era_lab.fitting.tables.coarsening import coarse, coarse_scale
 from era_lab.fitting.tables.examples import Examples, spellings
@@ -119,7 +119,7 @@ def prepare(examples: Examples, rows: Indices) -> Prepared:
         part, varies = learn(column, notices)
         (inputs if varies else constant).append(part)
     where = "" if len(rows) == len(examples.table) else " in the training rows"
-    notices += [Loss(f"Left out '{part.name}': it is constant{where}.") for part in constant]
+    notices += [Caution(f"Left out '{part.name}': it is constant{where}.") for part in constant]
     inputs = inputs or constant[:1]  # a network needs an input, even to learn a mean
     targets: list[Number | Classes] = []
     if examples.classes:
@@ -184,7 +184,7 @@ def _category(column: Column, notices: list[str]) -> tuple[Category, bool]:
         notice = f"'{column.name}' holds {listed('category', shown, 'categories')}"
         if len(counts) > len(kept):
             notice += f"; {len(counts) - len(kept):,} rarer ones count as unseen"
-        notices.append((Loss if len(counts) > len(kept) else str)(notice + "."))
+        notices.append((Caution if len(counts) > len(kept) else str)(notice + "."))
     notices += spelling_notices(column)
     shares = [counts[label] / len(column.labels) for label in kept]
     part = Category(**_reading(column), categories=kept, shares=shares, by_value=not column.written)

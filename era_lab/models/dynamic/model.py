@@ -8,7 +8,7 @@ import pydantic
 
 from era_lab.core.arrays import Matrix
 from era_lab.data.limits import MAX_CELLS
-from era_lab.data.notices import Loss, listed, warn_of_losses
+from era_lab.data.notices import Caution, listed, warn_of_losses
 from era_lab.data.sources import as_table
 from era_lab.data.tables import Table
 from era_lab.data.timelines import Timeline
@@ -16,7 +16,7 @@ from era_lab.errors import InputError
 from era_lab.models.dynamic.excitation import WINDOW, Excitation
 from era_lab.models.dynamic.members import MOST_MEMBERS, NarxMember
 from era_lab.models.dynamic.report import DynamicsReport, RunExcerpt
-from era_lab.models.dynamic.runs import STRAYED, UNFAMILIAR, Runs, Simulation
+from era_lab.models.dynamic.runs import STRAYED, UNFAMILIAR, FreeRuns, Simulation
 from era_lab.models.dynamic.signals import SPIKE, START, SignalModel
 from era_lab.models.dynamic.transfer import TransferFunction, transfer_functions
 from era_lab.models.dynamic.uncertainty import Uncertainty
@@ -153,7 +153,7 @@ class DynamicModel(SignalModel):
         runs, notices = self._runs(start, timeline, steps), list(timeline.notices)
         if (known := len(timeline.rows) - timeline.begins[-1]) < self.memory:
             notices.append(
-                Loss(f"The model looks back {self.memory} rows, but y_start has {known}.")
+                Caution(f"The model looks back {self.memory} rows, but y_start has {known}.")
             )
         return runs.through_records(start, given[:, :0], given, len(timeline.rows)), notices
 
@@ -171,16 +171,18 @@ class DynamicModel(SignalModel):
             )
         notices = list(timeline.notices)
         if len(timeline.begins) > 1:
-            notices = [Loss("One run crossed records or long pauses; predict starts each afresh.")]
+            notices = [
+                Caution("One run crossed records or long pauses; predict starts each afresh.")
+            ]
         return self._runs(table, timeline, 0).from_start(table, inputs, given), notices
 
-    def _runs(self, table: Table, timeline: Timeline, steps: int) -> Runs:
+    def _runs(self, table: Table, timeline: Timeline, steps: int) -> FreeRuns:
         if steps:
             _check_steps(steps, len(table))
             group = self._find(table, self.targets, self.group)
             if group is not None and len(set(group.labels)) > 1:
                 raise InputError(NO_STEPS)
-        return Runs(self.members, self.inputs, self.targets, self.excitation, timeline, steps)
+        return FreeRuns(self.members, self.inputs, self.targets, self.excitation, timeline, steps)
 
     def _shaped(self, outputs: Matrix) -> np.ndarray:
         return outputs[:, 0] if len(self.targets) == 1 else outputs
@@ -192,8 +194,10 @@ def _warnings(run: Simulation) -> list[str]:
     for row, doubt in run.doubts:
         rows.get(doubt, []).append(row + 1)
     spikes = rows.pop(SPIKE)
-    warnings: list[str] = [Loss(f"In {listed('row', spikes)}, {SPIKE}.")] if spikes else []
-    return warnings + [Loss(f"From row {own[0]:,}, {doubt}.") for doubt, own in rows.items() if own]
+    warnings: list[str] = [Caution(f"In {listed('row', spikes)}, {SPIKE}.")] if spikes else []
+    return warnings + [
+        Caution(f"From row {own[0]:,}, {doubt}.") for doubt, own in rows.items() if own
+    ]
 
 
 def _added_rows(u: Any, steps: int | None, given: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from era_lab.core.arrays import Matrix
 from era_lab.data.columns import Column
-from era_lab.data.notices import Loss, listed
+from era_lab.data.notices import Caution, listed
 from era_lab.data.tables import Table
 from era_lab.errors import InputError
 from era_lab.models.encoding import Number, encode
@@ -33,7 +33,7 @@ class Assessment:
             return []
         where = f"{listed('row', rows)} of {self._table.source}"
         cause = "A number there, or in the model, is far out of range."
-        return [Loss(f"No answer for {where}: {OVERFLOW}. {cause}")]
+        return [Caution(f"No answer for {where}: {OVERFLOW}. {cause}")]
 
     def predictions(self) -> np.ndarray:
         values = self._finite(self._answers.values)

@@ -13,7 +13,7 @@ from era_lab.native.simd.linker import kernel, vector_width
 from era_lab.native.simd.writer import KernelWriter, Loop
 from era_lab.native.slot import Native
 from era_lab.network.blocks import GIVE_A_VECTOR, GIVE_A_WINDOW_OF_J
-from era_lab.network.propagation import Fit, Sweep, compress
+from era_lab.network.propagation import Perceptron, Sweep, compress
 from era_lab.network.units import activate, formulas_of
 
 
@@ -22,7 +22,7 @@ def _sources() -> str:
     return digest(source_digest(Path(__file__).parents[1]), TaskView.layout)
 
 
-def operation_kernel(fit: Fit, operation: str, patterns: int, *, is_split: bool) -> Native:
+def operation_kernel(fit: Perceptron, operation: str, patterns: int, *, is_split: bool) -> Native:
     """Return an operation as `blocks.InBlocks` names it. The data are no part of a kernel."""
     summed = fit.architecture.size if operation in GIVE_A_VECTOR else 0
     width = 4 if patterns <= 4 else vector_width()
@@ -46,7 +46,7 @@ def activation_kernel(unit: Activation, rows: int) -> Native:
     return kernel((_sources(), formulas_of(unit)), TaskView.layout, loop, body)
 
 
-def _sweep_block(fit: Fit, operation: str, writer: KernelWriter) -> list[Any]:
+def _sweep_block(fit: Perceptron, operation: str, writer: KernelWriter) -> list[Any]:
     """Return the block's terms of E(range) and E(1), and hand over any derivatives."""
     size, layers = fit.architecture.size, fit.architecture.layers
     outputs, w = layers[-1], writer.constants("w", size)

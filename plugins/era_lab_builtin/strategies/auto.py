@@ -27,7 +27,7 @@ from era_lab_builtin.strategies.whitened import size_first_step, whiten
 # The numbers below gave the least CPU time for a success on the tasks of `scenarios/global`.
 
 
-class Tuning(NamedTuple):
+class OutputTuning(NamedTuple):
     """What differs between networks with linear outputs and those whose outputs saturate."""
 
     start_sharpness: float  # the deviation of a tanh unit's sum over the patterns
@@ -38,7 +38,7 @@ class Tuning(NamedTuple):
     few_units: int  # so small a network is started again as cheaply as it is repaired
 
 
-LINEAR = Tuning(
+LINEAR = OutputTuning(
     start_sharpness=0.5,
     kept_sharpness=0.35,
     start_outgoing=0.5,
@@ -46,7 +46,7 @@ LINEAR = Tuning(
     hidden_ridge=0.45,
     few_units=3,
 )
-SATURATING = Tuning(
+SATURATING = OutputTuning(
     start_sharpness=1.1,
     kept_sharpness=0.9,
     start_outgoing=0.09,
@@ -99,7 +99,7 @@ class Auto(Options):
 
 
 @compiled
-def tuning(run: Run) -> Tuning:
+def tuning(run: Run) -> OutputTuning:
     return SATURATING if run.task.output_saturates else LINEAR
 
 

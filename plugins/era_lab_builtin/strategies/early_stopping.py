@@ -9,12 +9,12 @@ class EarlyStopping(Options):
 
 
 @dataclass
-class Lowest:
+class LowestValidation:
     validation_error: float = math.inf
     epoch: int = 0
 
 
-_lowest: dict[int, Lowest] = {}  # of each run in progress, by its id
+_lowest: dict[int, LowestValidation] = {}  # of each run in progress, by its id
 
 
 def has_overfitted(run: Run, w: Vector, options: EarlyStopping) -> bool:
@@ -33,7 +33,7 @@ def early_stopping(run: Run, w: Vector, options: EarlyStopping) -> None:
 
     The error reported is the training error of those weights. Validation costs no evaluations.
     """
-    _lowest[id(run)] = Lowest(run.validation_error(w), run.epochs)
+    _lowest[id(run)] = LowestValidation(run.validation_error(w), run.epochs)
     try:
         run.choose(w, run.error(w))
         run.watching = True

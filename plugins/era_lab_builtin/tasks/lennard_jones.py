@@ -13,7 +13,7 @@ LOWEST_ENERGIES = (
 ROOM = 1.4  # the side of the cube that each atom has in a start
 
 
-class Cluster(Options):
+class Atoms(Options):
     atoms: int = option(13, "How many atoms.", at_least=2, at_most=len(LOWEST_ENERGIES) + 1)
 
 
@@ -52,8 +52,8 @@ def gradient(x: Vector) -> Vector:
     return g
 
 
-@task("lennard-jones", Cluster, goal=1e-4)
-def lennard_jones(options: Cluster) -> Function:
+@task("lennard-jones", Atoms, goal=1e-4)
+def lennard_jones(options: Atoms) -> Function:
     """Arrange atoms in the cluster of least energy. The minima grow exponentially in number.
 
     E = sum over pairs of 4 (r^-12 - r^-6), less the lowest energy known for that many atoms

@@ -29,13 +29,13 @@ HEADER = ("bool_in", "real_in", "bool_out", "real_out", *(f"{name}_examples" for
 MAX_BYTES = 100_000_000
 
 
-class Split(NamedTuple):
+class Patterns(NamedTuple):
     inputs: Matrix
     targets: Matrix
 
 
-class Problem(NamedTuple):
-    splits: dict[str, Split]
+class Proben1Set(NamedTuple):
+    splits: dict[str, Patterns]
     is_classification: bool
 
 
@@ -69,7 +69,7 @@ def locate(name: str) -> Path:
         ) from None
 
 
-def read_proben1(path: Path) -> Problem:
+def read_proben1(path: Path) -> Proben1Set:
     """Read seven lines of key=count, then a line for each example, with its outputs last."""
     try:
         if (size := path.stat().st_size) > MAX_BYTES:
@@ -90,8 +90,8 @@ def read_proben1(path: Path) -> Problem:
         raise InputError(f"{path} declares {sum(counts):,} examples, but holds {len(examples):,}.")
     table = np.array([_read_example(path, *line, inputs + outputs) for line in examples])
     parts = (table[start:stop] for start, stop in pairwise(accumulate(counts, initial=0)))
-    splits = (Split(part[:, :inputs], part[:, inputs:]) for part in parts)
-    return Problem(dict(zip(SPLITS, splits, strict=True)), header["real_out"] == 0)
+    splits = (Patterns(part[:, :inputs], part[:, inputs:]) for part in parts)
+    return Proben1Set(dict(zip(SPLITS, splits, strict=True)), header["real_out"] == 0)
 
 
 def _read_header(path: Path, lines: list[tuple[int, str]]) -> dict[str, int]:

@@ -11,7 +11,7 @@ READING = {"target", "ignore", "categorical", "kind", "holdout", "validation"}
 READING |= {"missing", "skip", "header", "decimal", "sheet", "encoding"}
 
 
-class Table(Usual):  # type: ignore[misc, valid-type]
+class OwnTable(Usual):  # type: ignore[misc, valid-type]
     file: Path = option(REQUIRED, "A CSV or text file, a workbook, or a MAT, Parquet or .npy file.")
     target: str | int | None = option(
         None, "The column to predict, by name or position; a,b for several. By default the last."
@@ -39,8 +39,8 @@ class Table(Usual):  # type: ignore[misc, valid-type]
     encoding: str | None = option(None, "The encoding of a text file, such as shift_jis or cp1251.")
 
 
-@task("table", Table)
-def table(options: Table) -> Network:
+@task("table", OwnTable)
+def table(options: OwnTable) -> Network:
     """A table of your own, read, scaled and encoded as `era-lab fit` does it.
 
     Numeric targets have variance 1, so E = 0.5 is the error of predicting their mean. The test

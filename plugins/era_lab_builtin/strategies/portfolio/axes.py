@@ -60,7 +60,7 @@ def by_difficulty(places: Vector, heights: Vector) -> float:
     return float(0.5 * (places[k] + places[k + 1]))
 
 
-class Axis:
+class AxisErrors:
     """The errors along one axis, up to a constant. Moves along the others change only that."""
 
     def __init__(self, place: float, low: float) -> None:
@@ -85,7 +85,7 @@ class Axis:
 def along_axes(land: Landscape) -> Iterator[None]:
     """Try one place on each axis in turn, from the best point, round after round."""
     x, error = land.best, land.lowest
-    axes = [Axis(place, low) for place, low in zip(x, land.corner, strict=True)]
+    axes = [AxisErrors(place, low) for place, low in zip(x, land.corner, strict=True)]
     rounds = last_gain = 0
     while rounds < last_gain + IDLE_ROUNDS:
         rounds += 1
