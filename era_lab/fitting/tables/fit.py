@@ -28,7 +28,7 @@ from era_lab.fitting.tables.validation.doubtful import doubtful_inputs
 from era_lab.fitting.tables.validation.folds import HOLDOUT, Grouping, Splitter
 from era_lab.fitting.tables.validation.relations import relations
 from era_lab.fitting.tables.validation.scores import Judged, pictures
-from era_lab.fitting.tables.validation.sequences import blocks, lingers
+from era_lab.fitting.tables.validation.sequences import guessed_blocks, lingers
 from era_lab.fitting.trainer import Trainer
 from era_lab.models.encoding import Classes, Number, within_limits
 from era_lab.models.report import Report, Score, Suspect
@@ -77,7 +77,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             return False
         if self.related.may_drift and not self.trainer.halt and any(map(_drifts, self.learners)):
             with self.trainer.without_deadline():
-                self._split(blocks(self.every_row, is_guess=True))
+                self._split(guessed_blocks(len(self.every_row), is_doubtful=True))
                 if not self._open():
                     return False
         for place, learner in enumerate(self.learners):

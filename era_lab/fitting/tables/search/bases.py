@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from era_lab.core.arrays import Indices, Matrix, Vector, thinned
 from era_lab.fitting.tables.coarsening import SAME, coarse, coarse_knots, coarse_scale, narrowed
+from era_lab.fitting.tables.validation.baseline import ridge_slopes
 from era_lab.models.members import Basis
 from era_lab.network.architecture import Architecture
 
-GENTLE = 2.3  # deviations from the mean within which a curve is nearly straight
+GENTLE = 2.3  # deviations from the median within which a curve is nearly straight
+BULK = (0.1, 0.5, 0.9)  # quantiles
+BULK_DEVIATIONS = 2.56  # between the outer two, for normal values
 WORTH_BENDING = 0.05  # the gain in log-likelihood, for each row, that earns a sharper curve
 MOST_RAMPS = 24  # on one feature
 FEW_LEVELS = 4
@@ -18,6 +22,7 @@ HEAVY_TAIL = 4.0  # deviations
 LEAST_LEAF = 3  # rows on each side of a threshold, and on average under a ramp
 SAMPLE = 2000  # rows that show a feature's distribution
 TREE_SAMPLE = 6000  # rows in which thresholds are sought
+LEAST_EFFECT = 0.1  # of the target's deviation: a smaller effect is not scaled up to a full input
 EVENING = 0.5  # the power by which a network's principal components are evened out
 
 
@@ -70,19 +75,50 @@ def view_of(kind: str, features: Matrix, targets: Matrix, relevance: Vector, mos
         pairs = combinations_with_replacement(paired.tolist(), 2)
         # The square of an indicator is the indicator.
         products = [(i, j) for i, j in pairs if i != j or len(np.unique(x[:, chosen[i]])) > 2]
-        # The square of a heavy-tailed feature would be wild in its next extreme row.
-        is_heavy = abs(x - x.mean(axis=0)).max(axis=0) > HEAVY_TAIL * x.std(axis=0)
-        curves = [(i, *(_normalising(x[:, i]) if is_heavy[i] else (0, 0))) for i in chosen]
+        curves = [(i, *_tamed(x[:, i])) for i in chosen]
         return _standardised(Basis(curves=curves, products=products), x)
     # These two keep every feature, and take its principal components if there are too many.
     chosen = np.sort(ranked[: most if kind == "gentle" else None])
-    bend = {"plain": lambda _: (0.0, 0.0), "gentle": _gentle, "normalised": _normalising}[kind]
+    bend = {
+        "plain": lambda _: (0.0, 0.0),
+        "gentle": _gentle,
+        "normalised": _normalising,
+        "tamed": _tamed,
+    }[kind]
     basis = Basis(curves=[(i, *bend(x[:, i])) for i in chosen])
     is_whole = kind == "plain" and chosen.size == x.shape[1]
     view = _standardised(None if is_whole else basis, x)
     if view.size <= most:
         return view
-    return _projected(view, x, most, 0.0 if kind == "plain" else EVENING)
+    return _projected(view, x, most, EVENING if kind in ("gentle", "normalised") else 0.0)
+
+
+def with_effects(view: InputMap, x: Matrix, targets: Matrix, categories: list[slice]) -> InputMap:
+    """Add two inputs for each column of many categories, in place of one for each category.
+
+    They are the category's effect on the target: alone, and beside all the other features.
+    """
+    assert view.basis is not None
+    terms = view.inputs(x)
+    places = np.concatenate([np.arange(span.start, span.stop) for span in categories])
+    indicators, y = x[:, places] - x[:, places].mean(axis=0), targets - targets.mean(axis=0)
+    y = y @ np.linalg.svd(y, full_matrices=False)[2][0]  # of classes, their main contrast
+    beside = ridge_slopes(np.hstack([indicators, terms]), y[:, None])[: len(places), 0]
+    columns = []
+    for span in categories:
+        is_own = (span.start <= places) & (places < span.stop)
+        alone = np.zeros(len(places))
+        alone[is_own] = ridge_slopes(indicators[:, is_own], y[:, None])[:, 0]
+        columns += [alone, np.where(is_own, beside, 0.0)]
+    effects = np.column_stack(columns)
+    effects /= np.maximum((indicators @ effects).std(axis=0), LEAST_EFFECT * y.std() + 1e-300)
+    own = np.diag(view.mixing) if view.mixing.ndim == 1 else view.mixing
+    curves = [(place, 0.0, 0.0) for place in places.tolist()]
+    return InputMap(
+        Basis(curves=curves + view.basis.curves, ramps=view.basis.ramps),
+        np.r_[x[:, places].mean(axis=0), view.centre],
+        block_diag(effects, own),
+    )
 
 
 def _standardised(basis: Basis | None, x: Matrix) -> InputMap:
@@ -103,8 +139,18 @@ def _projected(view: InputMap, x: Matrix, most: int, evening: float) -> InputMap
 
 
 def _gentle(x: Vector) -> tuple[float, float]:
+    """Return a curve that is nearly straight over the bulk of x, however long its tails are."""
     deviation = x.std() if x.std() > SAME else 1.0
-    return float(coarse(x.mean(), deviation)), coarse_scale(GENTLE * deviation)
+    low, middle, high = np.quantile(x, BULK)
+    if high - low > SAME:
+        deviation = min(deviation, (high - low) / BULK_DEVIATIONS)
+    return float(coarse(middle, deviation)), coarse_scale(GENTLE * deviation)
+
+
+def _tamed(x: Vector) -> tuple[float, float]:
+    """Bend only a heavy tail, whose square or exponential would be wild in its next extreme row."""
+    is_heavy = abs(x - x.mean()).max() > HEAVY_TAIL * x.std()
+    return _normalising(x) if is_heavy else (0.0, 0.0)
 
 
 def _normalising(x: Vector) -> tuple[float, float]:

@@ -118,7 +118,13 @@ class Learner:
             output = "sigmoid" if examples.classes.outputs == 1 else "softmax"
         targets = prepared.encoded_targets(np.arange(len(self.features)))
         data = EncodedRows(
-            self.features, targets, examples.weights, output, prepared.categories, prepared.features
+            self.features,
+            targets,
+            examples.weights,
+            output,
+            prepared.categories,
+            prepared.features,
+            prepared.is_log,
         )
         return NetworkPlanner(data, options or self.options, self.trainer)
 
@@ -136,7 +142,8 @@ class Learner:
             judged = trial.unbiased().without(suspects)
             return root_mean_square(judged.misses, judged.weights)
 
-        return logarithmic if error(logarithmic) < tuning.LOG_ALLOWANCE * error(plain) else plain
+        tie = 1.0 + tuning.LOG_ALLOWANCE / np.sqrt(len(plain.race.checked()))
+        return logarithmic if error(logarithmic) < tie * error(plain) else plain
 
     def _better_rows(self, trial: Trial) -> Trial:
         """Race leaving the suspects out against learning from every row."""
@@ -155,7 +162,7 @@ class Learner:
         return keeping if keeping and _misses_less(keeping, trial) else trial
 
     def _suspects_under(self, trial: Trial) -> Indices:
-        return self._slips(Judged(trial.prepared, self._rows, trial.outputs(self._rows)))
+        return self._slips(Judged(trial.prepared, self._rows, trial.kindest_outputs(self._rows)))
 
     def _rival(self, is_log: bool, suspects: Indices) -> Trial | None:
         """A trial that was cut short is no rival."""
@@ -206,9 +213,10 @@ class Learner:
         rows = self._without(self._rows, suspects)
         prepared = self._scaled(rows, is_log)
         folds = [Fold(*(self._without(side, suspects) for side in fold)) for fold in self._folds]
-        units = self.splitter.grouping.count(rows)
         deal = min(self._fold_count(self._rows), self.splitter.grouping.count(self._rows))
-        race = Race(self.planner(prepared), folds, deal, units, every_row=self._every_row)
+        race = Race(
+            self.planner(prepared), folds, deal, self.splitter.grouping, every_row=self._every_row
+        )
         if not race.open():
             return None
         left_out = np.union1d(suspects, self.prepared.examples.wild_rows)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.core.arrays import Indices, Matrix, Vector, thinned
 from era_lab.fitting.tables.search import mixing, recipes, tuning
 from era_lab.fitting.tables.search.losses import row_losses
 from era_lab.fitting.tables.search.mixing import Mix, apportion
-from era_lab.fitting.tables.search.relevance import correlations, effects
+from era_lab.fitting.tables.search.relevance import correlations, effects, selected
 from era_lab.fitting.tables.search.training import NetworkPlanner, PlannedNetwork
-from era_lab.fitting.tables.validation.folds import Fold
+from era_lab.fitting.tables.validation.folds import Fold, Grouping
 from era_lab.host.model_kinds import Recipe
 
 
@@ -24,24 +25,36 @@ class Entrant:
     weights: float
     length: float = 1.0  # times the usual epochs
     is_second_order: bool | None = None  # by default, its size decides
+    is_sparse: bool = False  # whether it sees only the features that forward selection finds
+    by_effects: bool = False  # whether it sees many categories only through their effects
     nets: list[PlannedNetwork] = field(default_factory=list)
     outputs: list[Matrix] = field(default_factory=list)  # for the rows that each did not see
 
 
 class Race:
     def __init__(
-        self, planner: NetworkPlanner, folds: list[Fold], deal: int, units: int, *, every_row: bool
+        self,
+        planner: NetworkPlanner,
+        folds: list[Fold],
+        deal: int,
+        grouping: Grouping,
+        *,
+        every_row: bool,
     ) -> None:
         """Test the leaders on `every_row`; or else on one fold, and spend the rest on size.
 
-        `deal` is how many folds cover the rows once. `units` is how many independent things the
-        rows hold: groups, blocks or just rows.
+        `deal` is how many folds cover the rows once.
         """
         self.planner, self.data, self.options = planner, planner.data, planner.options
-        self.folds, self.deal, self.units, self._every_row = folds, deal, units, every_row
+        self.folds, self.deal, self._every_row = folds, deal, every_row
         self.rows = np.unique(np.concatenate([folds[0].training, *(f.checking for f in folds)]))
         effort, rows = self.options.effort, len(self.rows)
-        self._is_related = units < tuning.RELATED * rows
+        self.units = grouping.count(self.rows)  # independent things: groups, blocks or just rows
+        self._is_doubtful = grouping.is_doubtful
+        self._is_related = self.units < tuning.RELATED * rows
+        self._is_long = (
+            not every_row and not self.options.recipes and rows > tuning.LONG_TABLE * effort
+        )
         self._progress = (0.0, 0.0)
 
         budgeted = np.clip(rows, tuning.BUDGET_ROWS, tuning.MOST_BUDGET_ROWS)
@@ -59,6 +72,7 @@ class Race:
         self.entrants: list[Entrant] = []
         self._scout: Entrant | None = None  # whose networks tell the later ones what matters
         self._correlations = cache(lambda fold: correlations(self.data, folds[fold].training))
+        self._selected = cache(lambda fold: selected(self.data, folds[fold].training))
         self._effects = cache(partial(effects, data=self.data))
 
     def open(self) -> bool:
@@ -66,32 +80,58 @@ class Race:
         entrants = self._entrants()
         polynomials = [entrant for entrant in entrants if self._is_simple(entrant)]
         networks = [entrant for entrant in entrants if not self._is_simple(entrant)]
-        if networks and self.options.hidden is None:
-            self._scout = networks[0]
+        scouts = networks[:1]
+        if self.options.hidden is None:
             for entrant in networks:
                 entrant.length = 1.0 if self._every_row else tuning.SHORT_TRIAL
-        self.entrants = [*polynomials, *networks[:1]]
+            if self._has_few_that_matter():
+                polynomials[:0] = [_twin(one, is_sparse=True) for one in polynomials[:1]]
+                scouts += [_twin(one, is_sparse=True) for one in networks[:1]]
+            if self.data.many_categories:
+                scouts += [_twin(one, by_effects=True) for one in networks[:1]]
+        self.entrants = [*polynomials, *scouts]
         self._train(self.entrants, self.opening, "trying the first recipes")
+        if not self._judged():
+            return False
+        scouts = [entrant for entrant in scouts if entrant in self.entrants]
         is_solved = any(self._loss(one) <= mixing.EXACT for one in polynomials if one.nets)
-        if networks and networks[0].nets and not is_solved:
-            self._waiting = self._affordable(networks[0], networks[1:])
-        return self._judged() > 0
+        if scouts and not is_solved:
+            best = min(scouts, key=self._loss)
+            self._scout = best if self.options.hidden is None else None
+            followers = [_twin(one, by_effects=best.by_effects) for one in networks[1:]]
+            self._waiting = self._affordable(best, followers)
+        return True
+
+    def _has_few_that_matter(self) -> bool:
+        if (features := self.data.features.shape[1]) < tuning.MANY_FEATURES:
+            return False
+        kept = int(np.count_nonzero(self._selected(0)))
+        return 0 < kept <= tuning.FEW_MATTER * features
 
     def run(self, progress: tuple[float, float]) -> None:
         """Try the other networks, and give the leaders the rest of the budget."""
         self._progress = progress
-        self.entrants += self._waiting
-        self._train(self._waiting, self.opening, f"trying {len(self._waiting)} more recipes")
-        self._judged()
+        at_first = 1 if self._is_long else len(self._waiting)
+        self._enter(self._waiting[:at_first], "more recipes")
+        if not self._has_room_to_gain():
+            return
+        self._enter(self._waiting[at_first:], "more recipes")
+        if self._is_doubtful:
+            self._keep_close_fits()
         if self._every_row:
             self._cross_validate()
         else:
             self._grow_leaders()
 
+    def _enter(self, entrants: list[Entrant], what: str) -> None:
+        self.entrants += entrants
+        self._train(entrants, self.opening, f"trying {len(entrants)} {what}")
+        self._judged()
+
     def _entrants(self) -> list[Entrant]:
         options = self.options
         if options.hidden is None:
-            chosen = recipes.racing(options.recipes, self._is_related)
+            chosen = recipes.racing(options.recipes, self._is_related and not self._is_doubtful)
             return [Entrant(recipe, self.size) for recipe in chosen]
         first = self._plan(
             Entrant(recipes.as_asked(options.hidden, True)[0], tuning.MOST_WEIGHTS), 0
@@ -124,6 +164,12 @@ class Race:
         pairs = zip(self.entrants, shares, strict=True)
         self.entrants = [entrant for entrant, share in pairs if share or self._goes_first(entrant)]
 
+    def _keep_close_fits(self) -> None:
+        """New rows may come from the known groups, so a model must do justice to those too."""
+        losses = [self.planner.loss(one.nets[0], one.nets[0].rows) for one in self.entrants]
+        most = tuning.LOOSEST_FIT**2 * min(losses)
+        self.entrants = [t for t, loss in zip(self.entrants, losses, strict=True) if loss <= most]
+
     def _goes_first(self, entrant: Entrant) -> bool:
         return entrant.recipe.is_polynomial or entrant is self._scout
 
@@ -148,29 +194,40 @@ class Race:
             self._extend(folds, "training on further folds")
 
     def _grow_leaders(self) -> None:
-        """Share the rest of the budget among a few large networks, by the leaders' shares."""
-        shares = mixing.best_shares(*self._evidence(self.entrants), self.data.is_classes)
-        shares[[entrant.recipe.is_polynomial for entrant in self.entrants]] = 0.0
-        if not shares.any():
-            return
+        """Train larger forms of the leaders, on more rows, for as long as that pays."""
         variance = self.data.targets[self.rows].var(axis=0).mean()
-        is_noisy = (
-            self.data.is_classes or min(map(self._loss, self.entrants)) > tuning.QUIET * variance
-        )
+        loss = min(map(self._loss, self.entrants))
+        is_noisy = self.data.is_classes or loss > tuning.QUIET * variance
         self.budget += self._left * (tuning.NOISY_BONUS if is_noisy else tuning.QUIET_BONUS)
-        allowed = self._left / (tuning.FINALISTS * self.opening)
-        grown = [
-            self._grown(self.entrants[i], allowed) for i in apportion(shares, tuning.FINALISTS)
-        ]
-        self.entrants += grown
-        self._train(grown, self.opening, f"training {len(grown)} larger networks")
-        self._judged()
+        while self._has_room_to_gain() and not self.planner.trainer.halt:
+            shares = mixing.best_shares(*self._evidence(self.entrants), self.data.is_classes)
+            shares[[entrant.recipe.is_polynomial for entrant in self.entrants]] = 0.0
+            if not shares.any():
+                return
+            work = tuning.ROUND_GROWTH * self.planner.spent
+            is_last = self._left < 2.0 * work  # what would be left could not make a larger round
+            allowed = (self._left if is_last else work) / (tuning.FINALISTS * self.opening)
+            leaders = [self.entrants[place] for place in apportion(shares, tuning.FINALISTS)]
+            grown = [self._grown(entrant, allowed) for entrant in leaders]
+            self._enter(grown, "larger networks")
+            before, loss = loss, min(map(self._loss, self.entrants))
+            if is_last or loss > (1.0 - tuning.WORTH_GROWING) * before:
+                return
+
+    def _has_room_to_gain(self) -> bool:
+        """Where the two best entrants agree, what they both miss is noise, which no size learns.
+
+        Only a long table is spared the time, since on a shorter one it is short anyway.
+        """
+        if not self._is_long or len(self.entrants) < 2:
+            return True
+        outputs, targets, _ = self._evidence(sorted(self.entrants, key=self._loss)[:2])
+        own_error = np.square(outputs[0] - outputs[1]).mean() / 2
+        return bool(own_error > tuning.WORTH_GROWING * np.square(outputs[0] - targets).mean())
 
     def _grown(self, entrant: Entrant, allowed: float) -> Entrant:
         """Return the largest form of an entrant whose network takes no more than so much work."""
-        grown = Entrant(
-            entrant.recipe, entrant.weights, is_second_order=entrant.nets[0].is_second_order
-        )
+        grown = _twin(entrant, length=1.0, is_second_order=entrant.nets[0].is_second_order)
         while entrant.recipe.hidden is None and grown.weights < tuning.MOST_WEIGHTS:
             larger = replace(grown, weights=tuning.GROWTH_STEP * grown.weights)
             if self._plan(larger, 0).work > allowed:
@@ -191,6 +248,8 @@ class Race:
         rows, is_asked = self.folds[fold].training, entrant.recipe.hidden is not None
         if is_asked:
             relevance = np.ones(self.data.features.shape[1])
+        elif entrant.is_sparse:
+            relevance = self._selected(fold)
         elif self._scout is None or self._goes_first(entrant) or fold >= len(self._scout.nets):
             relevance = self._correlations(fold)
         else:
@@ -201,7 +260,12 @@ class Race:
         if entrant.is_second_order is not None:
             most_work = np.inf if entrant.is_second_order else 0.0
         net = self.planner.plan(
-            entrant.recipe, rows, relevance, entrant.weights, most_work / entrant.length
+            entrant.recipe,
+            rows,
+            relevance,
+            entrant.weights,
+            most_work / entrant.length,
+            by_effects=entrant.by_effects,
         )
         return replace(net, epochs=max(round(entrant.length * net.epochs), 1))
 
@@ -255,6 +319,8 @@ class Race:
         if most == 1 and np.count_nonzero(shares) > 1:
             shares = -row_losses(outputs, targets, is_classes) @ weights
             return np.asarray(np.eye(len(shares))[shares.argmax()])
+        if self._is_long:  # each member has yet to learn from many more rows
+            most = most or tuning.FINALISTS
         shares[np.argsort(-shares, kind="stable")[most or len(shares) :]] = 0.0
         return np.asarray(shares / shares.sum())
 
@@ -310,12 +376,18 @@ class Race:
         """Let the networks learn from all these rows, and add any that the user still wants."""
         wanted = self.options.networks or len(mix.nets)
         added = apportion(mix.shares, wanted - len(mix.nets))
-        kept = [replace(net, rows=rows) for net in mix.nets]
+        kept = [
+            replace(net, rows=self._last_rows(net, np.roll(rows, -place)))
+            for place, net in enumerate(mix.nets)
+        ]
         fresh = [replace(kept[place], weights=None) for place in added]
 
         epoch_work = sum(net.work / net.epochs for net in kept + fresh)
-        allowed = 2.0 * tuning.LAST_SHARE * self.budget  # they seldom use all their epochs
+        earned = min(self.planner.spent, self.budget) if self._is_long else self.budget
+        allowed = 2.0 * tuning.LAST_SHARE * earned  # they seldom use all their epochs
         length = np.clip(allowed / epoch_work / tuning.LAST_EPOCHS, tuning.LEAST_LAST_SHARE, 1.0)
+        if self._is_doubtful:  # a whole group that a network has not seen takes longer to learn
+            length *= tuning.NEW_GROUP_EPOCHS
         nets = [_shortened(net, length) for net in kept] + fresh
 
         trained = self.planner.train(nets, stage, (tuning.RACE_PROGRESS, 1.0))
@@ -324,6 +396,18 @@ class Race:
         places = [*range(len(kept)), *added]
         shares = mix.shares[places] / np.bincount(places)[places]
         return Mix([net for net in trained if net], shares, mix.sharpening)
+
+    def _last_rows(self, net: PlannedNetwork, rows: Indices) -> Indices:
+        """A network of few weights gains nothing from a vast number of rows."""
+        if net.recipe.hidden is not None:
+            return np.sort(rows)
+        enough = tuning.LAST_ROWS_FOR_A_WEIGHT * max(net.shape.size, self.size)
+        return np.sort(thinned(rows, round(enough * max(self.options.effort, 1.0))))
+
+
+def _twin(entrant: Entrant, **changes: Any) -> Entrant:
+    """Return an untrained entrant that differs only as given."""
+    return replace(entrant, nets=[], outputs=[], **changes)
 
 
 def _shortened(net: PlannedNetwork, length: float) -> PlannedNetwork:

@@ -5,11 +5,17 @@ import numpy as np
 from era_lab.core.arrays import Indices, Matrix, Vector, thinned
 from era_lab.fitting.tables.search.training import EncodedRows, PlannedNetwork
 
-# These four bound the time.
+# These bound the time.
 MOST_FEATURES = 400  # whose products are examined
 MOST_TARGETS = 10
 CORRELATED_ROWS = 5000
 SLOPED_ROWS = 400
+SELECTING_ROWS = 1000
+MOST_TERMS = 30  # that forward selection takes
+MOST_PAIRED = 6  # of its first features, whose products it considers
+
+ROWS_FOR_A_TERM = 4
+CHANCE_GAIN = 2.0  # times the logarithm of the features' number: the best gain of so many, in noise
 
 BENEFIT_OF_DOUBT = 0.1  # a feature may matter in some other way
 # An effect below both of these drops its feature. `benchmarks/fit_quality.py` chose them.
@@ -30,6 +36,40 @@ def correlations(data: EncodedRows, rows: Indices) -> Vector:
     chance = np.sqrt(2.0 * np.log(len(kept)) / len(x))  # the largest of so many, in pure noise
     strengths = np.zeros(len(alone))
     strengths[kept] = np.maximum(alone[kept], together - chance) + BENEFIT_OF_DOUBT
+    return strengths
+
+
+def selected(data: EncodedRows, rows: Indices) -> Vector:
+    """Keep only the features that forward selection finds, and give each its share of the gain.
+
+    Each step adds the term that most lowers the squared error: a feature, its square, or its
+    product with a feature that is in already. It stops when chance would gain as much (the risk
+    inflation criterion of Foster and George, 1994).
+    """
+    sample = thinned(rows, SELECTING_ROWS)
+    candidates = np.flatnonzero(correlations(data, rows))
+    x = _standardised(data.features[np.ix_(sample, candidates)])
+    misses = data.targets[sample] - data.targets[sample].mean(axis=0)
+    terms, gains = np.hstack([x, x**2]), np.zeros(len(candidates))
+    factors = [[place] for place in range(len(candidates))] * 2
+    found = np.full((len(x), 1), len(x) ** -0.5)  # an orthonormal basis of the terms that are in
+    terms -= found @ (found.T @ terms)
+    for _ in range(min(MOST_TERMS, len(x) // ROWS_FOR_A_TERM)):
+        falls = np.square(terms.T @ misses).sum(axis=1) / (np.square(terms).sum(axis=0) + 1e-6)
+        best, variance = int(falls.argmax()), np.square(misses).sum() / len(x)
+        if falls[best] <= CHANCE_GAIN * np.log(data.features.shape[1]) * variance:
+            break
+        unit = terms[:, [best]] / np.linalg.norm(terms[:, best])
+        found, misses = np.hstack([found, unit]), misses - unit @ (unit.T @ misses)
+        terms -= unit @ (unit.T @ terms)
+        for place in factors[best]:
+            if not gains[place] and np.count_nonzero(gains) < MOST_PAIRED:
+                products = x * x[:, [place]]
+                terms = np.hstack([terms, products - found @ (found.T @ products)])
+                factors += [[place, other] for other in range(len(candidates))]
+            gains[place] += falls[best]
+    strengths = np.zeros(data.features.shape[1])
+    strengths[candidates] = np.sqrt(gains)
     return strengths
 
 

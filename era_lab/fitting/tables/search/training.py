@@ -12,7 +12,7 @@ from era_lab.core.arrays import Indices, Matrix, Vector, thinned
 from era_lab.core.running.stops import Stop
 from era_lab.fitting.options import FitOptions
 from era_lab.fitting.tables.search import monotony
-from era_lab.fitting.tables.search.bases import InputMap, view_of
+from era_lab.fitting.tables.search.bases import InputMap, view_of, with_effects
 from era_lab.fitting.tables.search.losses import row_losses
 from era_lab.fitting.tables.search.recipes import widest
 from era_lab.fitting.trainer import Trainer
@@ -38,6 +38,7 @@ MOST_GROUPED_WEIGHTS = 1500  # beyond this one decay serves, which allows LM's d
 # The weights that each input of a basis is taken to need.
 ROOM = {"plain": 1, "products": 3, "gentle": 8, "normalised": 10, "ramps": 10, "cuts": 10}
 FIRST_ORDER_ROOM = 5  # times as many weights, since they cost little without a matrix
+MANY_CATEGORIES = 8  # in a column, whose indicators would crowd out the hidden units
 VALIDATED = 6  # every sixth row, for a strategy that needs some
 JUDGED_ROWS = 5000  # that rank the networks of one recipe
 
@@ -62,6 +63,11 @@ class EncodedRows:
     output: str  # the activation
     categories: list[slice]  # the features of each input that holds categories
     meanings: list[Feature]  # of the features
+    is_log: bool  # whether the target is a logarithm
+
+    @property
+    def many_categories(self) -> list[slice]:
+        return [span for span in self.categories if span.stop - span.start >= MANY_CATEGORIES]
 
     @property
     def is_classes(self) -> bool:
@@ -132,24 +138,46 @@ class NetworkPlanner:
         self.needs = frozenset[str]().union(*(part.needs for part in parts))
 
     def plan(
-        self, recipe: Recipe, rows: Indices, relevance: Vector, weights: float, most_work: float
+        self,
+        recipe: Recipe,
+        rows: Indices,
+        relevance: Vector,
+        weights: float,
+        most_work: float,
+        *,
+        by_effects: bool = False,
     ) -> PlannedNetwork:
-        """Size a network to about so many weights. LM trains it, if that is no more work."""
-        net = self._sized(recipe, rows, relevance, weights)
+        """Size a network to about so many weights. LM trains it, if that is no more work.
+
+        With `by_effects`, it sees a column of many categories only through their effects.
+        """
+        categories = self.data.many_categories if by_effects and not recipe.is_polynomial else []
+        net = self._sized(recipe, rows, relevance, weights, categories)
         work = net.work / net.epochs * max(net.epochs, POLYNOMIAL_EPOCHS)
         if self._second_order(is_affordable=work <= most_work):
             return net
         if self._optimiser is None:
-            net = self._sized(recipe, rows, relevance, FIRST_ORDER_ROOM * weights)
+            net = self._sized(recipe, rows, relevance, FIRST_ORDER_ROOM * weights, categories)
         return replace(net, is_second_order=False, epochs=self._epochs(OTHER_EPOCHS))
 
     def _sized(
-        self, recipe: Recipe, rows: Indices, relevance: Vector, weights: float
+        self,
+        recipe: Recipe,
+        rows: Indices,
+        relevance: Vector,
+        weights: float,
+        categories: list[slice],
     ) -> PlannedNetwork:
         data, size = self.data, round(weights * recipe.size)
         rows = thinned(rows, ROWS_FOR_A_WEIGHT * size)
         most = len(relevance) if recipe.hidden is not None else size // ROOM[recipe.basis]
-        view = view_of(recipe.basis, data.features[rows], data.targets[rows], relevance, most)
+        features, targets, relevance = data.features[rows], data.targets[rows], relevance.copy()
+        for span in categories:
+            relevance[span] = 0.0
+        is_tamed = data.is_log and recipe.basis == "plain" and recipe.hidden is None
+        view = view_of("tamed" if is_tamed else recipe.basis, features, targets, relevance, most)
+        if categories and view.basis is not None and not view.basis.products:
+            view = with_effects(view, features, targets, categories)
         view = monotony.unblended(view, self._directions)
         shape = widest(recipe, view.size, data.targets.shape[1], data.output, size)
         epochs = POLYNOMIAL_EPOCHS if recipe.is_polynomial else LM_EPOCHS

@@ -44,6 +44,15 @@ class Trial:
         outputs[np.isin(rows, judged.rows)] = judged.outputs[np.isin(judged.rows, rows)]
         return outputs
 
+    def kindest_outputs(self, rows: Indices) -> Matrix:
+        """Like `outputs`, but a suspect is missed only as far as every network misses it."""
+        outputs, data = self.outputs(rows), self.race.data
+        is_suspect = np.isin(rows, self.suspects)
+        suspects = rows[is_suspect]
+        each = [net.outputs(data.features[suspects]) for net in self.race.mix().nets]
+        outputs[is_suspect] = data.targets[suspects].clip(np.min(each, 0), np.max(each, 0))
+        return outputs
+
     def unbiased(self) -> Judged:
         """Return `out_of_fold`, with a logarithmic target's centre moved to predict the mean.
 

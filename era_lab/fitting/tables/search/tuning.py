@@ -16,7 +16,7 @@ DEALS = 4  # of a small table's folds, as far as the budget goes
 HALVED_ROWS = 200  # from which the pilot network has only two folds
 
 # The treatments.
-LOG_ALLOWANCE = 1.05  # times the plain form's RMSE. A logarithm that is likelier wins a near tie
+LOG_ALLOWANCE = 1.0  # over the root of the rows judged: a logarithm wins a tie that near in RMSE
 
 # Rows too few to race.
 EXACT_NETWORKS = 10  # starts
@@ -36,6 +36,9 @@ OPENING_ROWS = 400  # held-out rows that judge every recipe, at an effort of 1
 MOST_OPENING_FOLDS = 5
 LEAST_NETWORKS = 6  # no network may take more than its share among so many
 SHORT_TRIAL = 0.5  # of the usual epochs, where the opening only chooses what to grow
+MANY_FEATURES = 15  # from which a sparse twin of the first recipes races too,
+FEW_MATTER = 0.4  # if forward selection keeps no more than this share of them
+LOOSEST_FIT = 2.5  # times the least training RMSE, where new rows may be of the known groups
 RELATED = 0.5  # with fewer independent units than this share of the rows, they count as related
 
 # The weights of a network: one for each row, within these limits.
@@ -46,6 +49,9 @@ SIZE_GROWTH = 0.25  # the power of the effort by which they grow
 
 # Growing the leaders, where there are too many rows to cross-validate.
 FINALISTS = 3  # networks
+LONG_TABLE = 10_000  # rows, beyond which growth must promise to pay before it is tried
+WORTH_GROWING = 0.04  # of the loss, which is 2% of an RMSE
+ROUND_GROWTH = 2.5  # times all the work so far, for the next round of larger networks
 GROWTH_STEP = 1.15  # between the sizes that are considered
 QUIET = 0.03  # of the targets' variance. Size pays where less is unexplained; elsewhere noise rules
 QUIET_BONUS = 0.6  # of what is left of the budget
@@ -54,6 +60,8 @@ NOISY_BONUS = -0.3
 # The mix.
 MOST_MEMBERS = 40  # networks, each of which costs time in every prediction
 LAST_EPOCHS = 10  # of LM, on all the rows
+NEW_GROUP_EPOCHS = 3  # times as many, where a network has whole groups still to learn
+LAST_ROWS_FOR_A_WEIGHT = 150  # at most. All further rows could take only 0.3% off an RMSE
 FIRST_ORDER_EPOCHS = 4  # for each of those
 LEAST_LAST_SHARE = 0.3  # of those epochs, however little budget is left
 RACE_PROGRESS = 0.9  # the part of the progress bar that comes before them

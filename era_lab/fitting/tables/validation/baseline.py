@@ -13,9 +13,15 @@ def ridge(inputs: Matrix, targets: Matrix, new: Matrix, weights: Vector | None =
     """Predict the new rows by ridge regression, sized by generalised cross-validation."""
     centre, mean = np.average(inputs, 0, weights), np.average(targets, 0, weights)
     roots = 1.0 if weights is None else np.sqrt(weights)[:, None]
-    u, s, vt = np.linalg.svd(roots * (inputs - centre), full_matrices=False)
-    projected = u.T @ (roots * (targets - mean))
-    outside = np.sum((roots * (targets - mean) - u @ projected) ** 2)
+    slopes = ridge_slopes(roots * (inputs - centre), roots * (targets - mean))
+    return np.asarray((new - centre) @ slopes + mean)
+
+
+def ridge_slopes(inputs: Matrix, targets: Matrix) -> Matrix:
+    """Both are to be centred."""
+    u, s, vt = np.linalg.svd(inputs, full_matrices=False)
+    projected = u.T @ targets
+    outside = np.sum((targets - u @ projected) ** 2)
 
     def score(penalty: float) -> float:
         kept = s**2 / (s**2 + penalty)
@@ -23,7 +29,7 @@ def ridge(inputs: Matrix, targets: Matrix, new: Matrix, weights: Vector | None =
         return float(misfit / max(len(inputs) - 1 - kept.sum(), 1e-12) ** 2)
 
     gains = s / (s**2 + min(RIDGES, key=score))
-    return np.asarray((new - centre) @ (vt.T @ (gains[:, None] * projected)) + mean)
+    return np.asarray(vt.T @ (gains[:, None] * projected))
 
 
 def logistic(inputs: Matrix, targets: Matrix, new: Matrix, weights: Vector | None = None) -> Matrix:

@@ -25,6 +25,7 @@ class Grouping:
     words: str = ""  # how the rows were split, as in "tested in blocks of consecutive rows"
     is_sequence: bool = False
     is_guess: bool = False
+    is_doubtful: bool = False  # whether new rows may well come from these same groups
 
     def count(self, rows: Indices) -> int:
         return len(np.unique(self.numbers[rows]))

@@ -17,12 +17,13 @@ from era_lab.fitting.tables.examples import Examples, spellings
 from era_lab.fitting.tables.validation.clusters import clusters_in, shuffled
 from era_lab.fitting.tables.validation.doubtful import standardised
 from era_lab.fitting.tables.validation.folds import Grouping
-from era_lab.fitting.tables.validation.sequences import blocks, order_of
+from era_lab.fitting.tables.validation.sequences import blocks, guessed_blocks, order_of
 from era_lab.models.encoding import codes
 
 # `tests/fitting/test_relations.py` holds the tables that these must tell apart.
 LEAST_GROUPS = 12  # with fewer different rows, repeats are the nature of the data
 LEAST_TESTED = 4  # groups, in all or of each class, for a test of whole ones to mean anything
+FINE_LEVELS = 24  # from which an input counts as measured, and not as set or counted
 GRID_FILL = 20.0  # with fewer combinations of levels than this for each row, the rows are a grid
 LOOSENESS = 1.3  # an input belongs to a specimen if it splits the groups into under so many times
 RARER = 0.5  # times the combinations that chance would give: the inputs repeat together
@@ -63,18 +64,21 @@ def _guessed(examples: Examples) -> Relations:
     clusters = _clusters(levels, names, examples)
     if clusters is not None and least <= clusters.max() + 1 < different:
         words = "whole clusters of rows with nearly equal inputs"
-        return Relations(Grouping(clusters, words, is_guess=True))
+        # Where settings vary within a cluster, it is less a repeat than a specimen.
+        settings = levels[:, levels.max(axis=0) + 1 < FINE_LEVELS]
+        varies = _combinations(np.c_[clusters, settings]).max() > LOOSENESS * clusters.max()
+        return Relations(Grouping(clusters, words, is_guess=True, is_doubtful=bool(varies)))
 
     order, are_mostly_different = order_of(levels, names, examples), 2 * different > len(rows)
     if order.is_sequence and are_mostly_different:
-        return Relations(blocks(rows, is_guess=True))
+        return Relations(guessed_blocks(len(rows), is_doubtful=False))
 
     specimens = _specimens(levels, names, examples)
     if specimens is not None and least <= specimens.count(rows) < different:
         return Relations(specimens)
 
     if order.may_be_sequence and are_mostly_different:
-        return Relations(blocks(rows, is_guess=True))
+        return Relations(guessed_blocks(len(rows), is_doubtful=True))
 
     grouping = Grouping(rows, "random rows")
     if least <= different < len(rows) and _are_repeats(levels, different):
@@ -131,19 +135,23 @@ def _specimens(levels: Indices, names: list[str], examples: Examples) -> Groupin
                 shared, numbers = [*shared, column], finer
         is_named = names[key] in examples.categorical and IDENTIFIER.search(names[key])
         by_chance = _combinations(shuffled(levels[:, shared])).max()
-        if len(shared) < len(names) and (is_named or numbers.max() < RARER * by_chance):
+        # Categories may just be nested, as postcodes are in towns, or have numbers for codes.
+        measured = [c for c in shared if names[c] not in examples.categorical and counts[c] > 2]
+        is_rare = len(measured) > 1 and numbers.max() < RARER * by_chance
+        if len(shared) < len(names) and (is_named or is_rare):
             inputs = listed("input", [names[column] for column in sorted(shared)])
-            return Grouping(numbers, f"whole groups of rows that share the {inputs}", is_guess=True)
+            words = f"whole groups of rows that share the {inputs}"
+            return Grouping(numbers, words, is_guess=True, is_doubtful=True)
     return None
 
 
 def _clusters(levels: Indices, names: list[str], examples: Examples) -> Indices | None:
-    """Only measured inputs count, since categories, indicators and grids cluster by nature."""
+    """Only measured inputs count, since categories, counts and grids cluster by nature."""
     counts = levels.max(axis=0) + 1
     measured = [
         examples.others[name].numbers
         for name, count in zip(names, counts, strict=True)
-        if name not in examples.categorical and count > 2
+        if name not in examples.categorical and count >= FINE_LEVELS
     ]
     is_grid = np.log(counts).sum() < np.log(GRID_FILL * len(levels))
     if len(measured) < 2 or is_grid:

@@ -7,6 +7,7 @@ levels: each row's rank among their different values.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +39,18 @@ class Order(NamedTuple):
     is_sorted: bool = False
 
 
-def blocks(times: Vector | Indices, *, is_guess: bool = False) -> Grouping:
+def blocks(times: Vector | Indices) -> Grouping:
     """Cut a sequence into equal stretches. Rows of one time stay together."""
     before = np.searchsorted(np.sort(times), times)
     numbers = np.unique(BLOCKS * before // len(times), return_inverse=True)[1]
     if numbers.max() < 1:
         raise InputError("All the rows have one time, so none can be kept for a test.")
-    return Grouping(numbers, "blocks of consecutive rows", is_sequence=True, is_guess=is_guess)
+    return Grouping(numbers, "blocks of consecutive rows", is_sequence=True)
+
+
+def guessed_blocks(rows: int, *, is_doubtful: bool) -> Grouping:
+    """Take the rows to be in the order of time."""
+    return replace(blocks(np.arange(rows)), is_guess=True, is_doubtful=is_doubtful)
 
 
 def order_of(levels: Indices, names: list[str], examples: Examples) -> Order:
