@@ -1,6 +1,7 @@
 """A guess may steer the training, but never changes what is measured."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from posed import examples
 
@@ -145,3 +146,33 @@ def test_time_outs_stay_unless_nothing_explains_them(is_true, is_apart):
     table = {"load": load, "other": other}
     data = (table, seconds) if is_apart else (table | {"seconds": seconds}, None)
     assert len(examples(*data, FitOptions()).table) == (500 if is_true else 436)
+
+
+def test_heavy_tailed_inputs_give_no_wild_prediction():
+    random = np.random.default_rng(0)
+    X = random.standard_cauchy((5400, 4))
+    y = np.tanh(X[:, 0]) + np.tanh(X[:, 1] * X[:, 2] / 2) + 0.1 * random.normal(size=5400)
+    predicted = fit(X[:400], y[:400], effort=0.5).predict(X[400:])
+    assert rmse(predicted, y[400:]) < 0.2
+    assert abs(predicted).max() < 2 * abs(y).max()
+
+
+def test_a_few_columns_matter_among_far_more_than_the_rows():
+    X = np.random.default_rng(0).normal(size=(1080, 500))
+    y = X[:, :4] @ [2, 1.5, 1, 1] + 0.5 * X[:, -1] * X[:, -2]
+    assert rmse(fit(X[:80], y[:80]).predict(X[80:]), y[80:]) < 0.65
+
+
+def test_a_column_of_many_categories():
+    random = np.random.default_rng(0)
+    town, season = random.integers(80, size=3000), random.uniform(-1, 1, 3000)
+    y = random.normal(size=80)[town] * np.cos(3 * season) ** 2 + 0.1 * random.normal(size=3000)
+    table = pd.DataFrame({"town": [f"t{k}" for k in town], "season": season})
+    assert rmse(fit(table[:1500], y[:1500], effort=0.5).predict(table[1500:]), y[1500:]) < 0.18
+
+
+def test_a_long_table_stops_at_its_noise():
+    stages = set()
+    model = fit(*sample(30_000), effort=1, progress=lambda progress: stages.add(progress.stage))
+    assert model.report.scores[0].held_out["rmse"] < 0.103
+    assert not any("larger" in stage for stage in stages)

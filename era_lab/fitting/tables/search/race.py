@@ -47,7 +47,9 @@ class Race:
         """
         self.planner, self.data, self.options = planner, planner.data, planner.options
         self.folds, self.deal, self._every_row = folds, deal, every_row
-        self.rows = np.unique(np.concatenate([folds[0].training, *(f.checking for f in folds)]))
+        self.rows = np.flatnonzero(
+            np.bincount(np.concatenate([folds[0].training, *(f.checking for f in folds)]))
+        )
         effort, rows = self.options.effort, len(self.rows)
         self.units = grouping.count(self.rows)  # independent things: groups, blocks or just rows
         self._is_doubtful = grouping.is_doubtful

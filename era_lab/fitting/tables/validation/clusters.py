@@ -26,8 +26,9 @@ FAR_NEIGHBOUR = 30  # the rank of that row
 REACHES = (2.6, 2.3, 2.0, 1.75, 1.5)  # tried in turn, times the median distance to the nearest row
 LEAST_MEAN_SIZE = 2.5  # rows
 
-# These four bound the time.
+# These bound the time.
 MOST_ROWS = 100_000
+SLAB_ROWS = 10_000  # that are searched first
 MOST_TOUCHING_ROWS = 5000
 MOST_DIMENSIONS = 8  # more are projected at random, which keeps near rows near
 NEIGHBOURS = 10  # that each row may be linked to
@@ -37,6 +38,10 @@ def clusters_in(x: Matrix) -> Indices | None:
     """Number each row's cluster. Columns are to be standardised."""
     if len(x) > MOST_ROWS:
         return None
+    if len(x) > 2 * SLAB_ROWS:  # a slab keeps clumps whole, as a random sample would not
+        first = (len(x) - SLAB_ROWS) // 2
+        if clusters_in(x[np.argsort(x[:, 0])[first : first + SLAB_ROWS]]) is None:
+            return None
     points, point_of_row = np.unique(x, axis=0, return_inverse=True)
     if len(points) < 2 * LEAST_CLUSTERS:
         return None

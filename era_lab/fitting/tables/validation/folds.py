@@ -28,7 +28,7 @@ class Grouping:
     is_doubtful: bool = False  # whether new rows may well come from these same groups
 
     def count(self, rows: Indices) -> int:
-        return len(np.unique(self.numbers[rows]))
+        return int(np.count_nonzero(np.bincount(self.numbers[rows])))
 
     def notices(self) -> Iterator[str]:
         if self.is_guess:
