@@ -39,7 +39,6 @@ RULES = {  # how to take each out, and the sets that it can touch
     "sparse-twins": (setting(tuning, MANY_FEATURES=np.inf), WIDE),
     "category-effects": (setting(training, MANY_CATEGORIES=np.inf), ["txhousing", "Sacramento"]),
     "close-fits": (setting(tuning, LOOSEST_FIT=np.inf), ["energy", "airfoil"]),
-    "new-group-epochs": (setting(tuning, NEW_GROUP_EPOCHS=1), ["energy", "airfoil", "autompg"]),
     "negligible-inputs": (setting(relevance, NEGLIGIBLE_IN_ERROR=0.0), [*WIDE, "pendulum"]),
     "evening": (setting(bases, EVENING=0.0), ["meats"]),
     "taming": (setting(bases, HEAVY_TAIL=np.inf), SKEWED),

@@ -388,8 +388,6 @@ class Race:
         earned = min(self.planner.spent, self.budget) if self._is_long else self.budget
         allowed = 2.0 * tuning.LAST_SHARE * earned  # they seldom use all their epochs
         length = np.clip(allowed / epoch_work / tuning.LAST_EPOCHS, tuning.LEAST_LAST_SHARE, 1.0)
-        if self._is_doubtful:  # a whole group that a network has not seen takes longer to learn
-            length *= tuning.NEW_GROUP_EPOCHS
         nets = [_shortened(net, length) for net in kept] + fresh
 
         trained = self.planner.train(nets, stage, (tuning.RACE_PROGRESS, 1.0))

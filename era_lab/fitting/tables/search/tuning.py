@@ -60,7 +60,6 @@ NOISY_BONUS = -0.3
 # The mix.
 MOST_MEMBERS = 40  # networks, each of which costs time in every prediction
 LAST_EPOCHS = 10  # of LM, on all the rows
-NEW_GROUP_EPOCHS = 3  # times as many, where a network has whole groups still to learn
 LAST_ROWS_FOR_A_WEIGHT = 150  # at most. All further rows could take only 0.3% off an RMSE
 FIRST_ORDER_EPOCHS = 4  # for each of those
 LEAST_LAST_SHARE = 0.3  # of those epochs, however little budget is left
