@@ -18,7 +18,7 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 from threadpoolctl import threadpool_limits
 
-from era_lab.fitting.tables.search import bases, mixing, recipes, relevance, training, tuning
+from era_lab.fitting.tables.search import bases, recipes, relevance, training, tuning
 
 SMALL = ["energy", "pendulum", "airquality", "wine"]
 SKEWED = ["College", "spinach", "txhousing"]
@@ -40,10 +40,7 @@ RULES = {  # how to take each out, and the sets that it can touch
     "category-effects": (setting(training, MANY_CATEGORIES=np.inf), ["txhousing", "Sacramento"]),
     "close-fits": (setting(tuning, LOOSEST_FIT=np.inf), ["energy", "airfoil"]),
     "negligible-inputs": (setting(relevance, NEGLIGIBLE_IN_ERROR=0.0), [*WIDE, "pendulum"]),
-    "evening": (setting(bases, EVENING=0.0), ["meats"]),
     "taming": (setting(bases, HEAVY_TAIL=np.inf), SKEWED),
-    "worth-bending": (setting(bases, WORTH_BENDING=0.0), SMALL),
-    "shrinkage": (setting(mixing, SHRINKAGE=1e-6), SMALL),
     "further-deals": (setting(tuning, DEALS=1), ["airquality", "spinach", "meats"]),
     "short-trials": (setting(tuning, SHORT_TRIAL=1.0), LONGER),
     "noise-bonus": (setting(tuning, QUIET_BONUS=0.0, NOISY_BONUS=0.0), LONGER),

@@ -245,7 +245,7 @@ def test_a_run_order_and_a_copy_of_the_target_are_pointed_out():
     report = era_lab.fit(table, "y", inputs=["a", "k", "f"], effort=0.2).report
     assert "'k' looks like a run order" in str(report)
     assert "'f' looks like a copy of 'y'" in str(report)
-    assert "Inputs: a, k, f." in str(report)
+    assert report.inputs == ["a", "k", "f"]
 
 
 def test_rows_count_by_their_weights():

@@ -15,7 +15,6 @@ from era_lab.network.architecture import Architecture
 GENTLE = 2.3  # deviations from the median within which a curve is nearly straight
 BULK = (0.1, 0.5, 0.9)  # quantiles
 BULK_DEVIATIONS = 2.56  # between the outer two, for normal values
-WORTH_BENDING = 0.05  # the gain in log-likelihood, for each row, that earns a sharper curve
 MOST_RAMPS = 24  # on one feature
 FEW_LEVELS = 4
 HEAVY_TAIL = 4.0  # deviations
@@ -23,7 +22,6 @@ LEAST_LEAF = 3  # rows on each side of a threshold, and on average under a ramp
 SAMPLE = 2000  # rows that show a feature's distribution
 TREE_SAMPLE = 6000  # rows in which thresholds are sought
 LEAST_EFFECT = 0.1  # of the target's deviation: a smaller effect is not scaled up to a full input
-EVENING = 0.5  # the power by which a network's principal components are evened out
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +88,7 @@ def view_of(kind: str, features: Matrix, targets: Matrix, relevance: Vector, mos
     view = _standardised(None if is_whole else basis, x)
     if view.size <= most:
         return view
-    return _projected(view, x, most, EVENING if kind in ("gentle", "normalised") else 0.0)
+    return _projected(view, x, most)
 
 
 def with_effects(view: InputMap, x: Matrix, targets: Matrix, categories: list[slice]) -> InputMap:
@@ -129,13 +127,12 @@ def _standardised(basis: Basis | None, x: Matrix) -> InputMap:
     return InputMap(basis, terms.mean(axis=0), 1.0 / np.where(scales > 1e-12, scales, 1.0))
 
 
-def _projected(view: InputMap, x: Matrix, most: int, evening: float) -> InputMap:
-    """Keep the largest principal components, with their sizes evened out by the given power."""
+def _projected(view: InputMap, x: Matrix, most: int) -> InputMap:
+    """Keep the largest principal components, scaled together to a mean square of 1."""
     _, sizes, directions = np.linalg.svd(view.inputs(x), full_matrices=False)
     kept = slice(max(min(most, np.count_nonzero(sizes > 1e-9 * sizes[0])), 1))
-    sizes = np.maximum(sizes[kept], 1e-300) / np.sqrt(len(x))
-    gains = sizes**-evening / np.sqrt(np.mean(sizes ** (2 - 2 * evening)) + 1e-300)
-    return InputMap(view.basis, view.centre, view.mixing[:, None] * directions[kept].T * gains)
+    gain = 1.0 / np.sqrt(np.mean(sizes[kept] ** 2) / len(x) + 1e-300)
+    return InputMap(view.basis, view.centre, gain * view.mixing[:, None] * directions[kept].T)
 
 
 def _gentle(x: Vector) -> tuple[float, float]:
@@ -165,7 +162,6 @@ def _normalising(x: Vector) -> tuple[float, float]:
     )
     u = (x[:, None] - centres) / scales
     likelihood = -np.log(np.arcsinh(u).std(axis=0) * scales) - 0.5 * np.log1p(u * u).mean(axis=0)
-    likelihood[0] += WORTH_BENDING
     centre, scale = centres[likelihood.argmax()], scales[likelihood.argmax()]
     return float(coarse(centre, min(scale, deviation))), coarse_scale(scale)
 

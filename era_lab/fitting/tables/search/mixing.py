@@ -10,8 +10,7 @@ from era_lab.fitting.tables.search.losses import own_chances, row_losses
 from era_lab.fitting.tables.search.training import PlannedNetwork
 from era_lab.models.members import Member
 
-# `benchmarks/fit_quality.py` chose the first two.
-SHRINKAGE = 0.03  # towards equal shares, since each error is itself uncertain
+JITTER = 1e-6  # on the diagonal, since two entrants may miss exactly alike
 LEAST_SHARE = 0.03  # a smaller one is not worth its networks' time in every prediction
 ROUNDS = 300  # of expectation and maximisation
 EXACT = 1e-12  # of the targets' variance: a smaller gain is rounding
@@ -59,7 +58,7 @@ def best_shares(outputs: Matrix, targets: Matrix, weights: Vector, is_classes: b
 
         misses = ((outputs - targets) * np.sqrt(weights)[:, None]).reshape(len(outputs), -1)
         products = misses @ misses.T
-        products += np.diag(SHRINKAGE * products.diagonal() + 1e-30)
+        products += np.diag(JITTER * products.diagonal() + 1e-30)
         # The least s'Cs with s >= 0 summing to 1 is along the least s'Cs - 2 sum(s).
         root = np.linalg.cholesky(products / products.diagonal().min())
         shares = nnls(root.T, np.linalg.solve(root, np.ones(len(outputs))))[0]
