@@ -31,7 +31,7 @@ __all__ = [
     "network",
 ]
 
-EXAMPLES = 50
+EXAMPLES = 50  # generated for each promise: a check then takes seconds
 
 
 def check(spec: Spec, *, examples: int = EXAMPLES, seed: int = 0, **partners: Spec) -> Report:

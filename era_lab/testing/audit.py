@@ -21,8 +21,8 @@ from era_lab.native.slot import Slot
 from era_lab.testing.promises import Breach, brief, source_of
 
 CALLS_AFTER_THE_STOP = 200  # enough to finish an epoch
-CALLS_IN_AN_EPOCH = 5000
-CALLS_WITHOUT_EPOCHS = 20
+CALLS_IN_AN_EPOCH = 5000  # on a check's small problems, more mean a loop without end
+CALLS_WITHOUT_EPOCHS = 20  # a method may prepare with these, and then return
 EVALUATORS = ("error", "gradient", "gauss_newton", "residuals", "partial_gradient", "pullback")
 PRODUCTS = ("jacobian_times", "jacobian_transposed_times")
 GIVEN_NO_WEIGHTS = ("start", "activate_hidden", "activate_outputs", "sum_gram")

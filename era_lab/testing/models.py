@@ -19,7 +19,7 @@ from era_lab.models.table import FittedModel
 from era_lab.network.architecture import Architecture
 from era_lab.testing.promises import Breach, brief
 
-FITTED_ROWS = 40
+FITTED_ROWS = 40  # enough for two inputs, and quick to fit
 LEAST_FALL = 0.01  # of the error of one answer for all rows
 AGREEMENT = 1e-5  # relative; a form may keep only single precision
 

@@ -17,7 +17,7 @@ from era_lab.testing.derivatives import Derivatives, tolerances_for
 from era_lab.testing.promises import Breach, brief, search
 from era_lab.testing.state import kept_state, unrepeatable
 
-STARTS = 10
+STARTS = 10  # that are tried, since a sound task may be infinite at some
 MOST_DRAWN = 12  # weights; a larger task repeats them, and has that many derivatives checked
 
 

@@ -15,7 +15,7 @@ from era_lab.host.registry import registry
 from era_lab.version import __version__
 
 NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
-MAX_LENGTH = 60
+MAX_LENGTH = 60  # of a package's name, which its files repeat within their lines
 # The kinds that have no part in a scenario, and the command that tries each.
 TRIED_ON_A_TABLE = {
     "recipe": "era-lab fit table.csv --recipes linear,$name",

@@ -17,7 +17,7 @@ from era_lab.plugin import (
     scale,
 )
 
-EPOCHS_BETWEEN_CHECKS = 64
+EPOCHS_BETWEEN_CHECKS = 64  # at most, so that judging the true error adds little to the cost
 
 
 class LayerRates(Options):

@@ -26,7 +26,7 @@ from era_lab_builtin.optimisers.minibatches import (
 
 QUINTIC = (3.4445, -4.7750, 2.0315)  # Jordan's: it lifts small singular values quickly, to near 1
 ADAM_SIZE = 0.2  # the root mean square of a typical step of Adam, at a rate of 1 (Liu et al. 2025)
-LEAST_NORM = 1e-300
+LEAST_NORM = 1e-300  # so that a gradient of zero gives no step
 
 
 class Muon(Adam):

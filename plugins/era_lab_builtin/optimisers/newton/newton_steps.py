@@ -18,7 +18,7 @@ from era_lab_builtin.steps.curvature import safeguarded_step
 
 DIFFERENCE_STEP = 2.0**-26  # the root of the rounding error, best for a forward difference
 NEWTON_SHIFT = 1e-4  # the least shifts, as shares of the largest curvature
-RIDGE = 1e-14
+RIDGE = 1e-14  # the same for J'J, which need only outweigh its rounding
 HELD_CURVATURE = 1e-200  # any positive one serves for a weight that a bound holds
 
 
