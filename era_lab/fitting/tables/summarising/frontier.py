@@ -8,18 +8,19 @@ import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.fitting.tables.coarsening import SAME, coarse
-from era_lab.fitting.tables.summarising.region import GAP_SHARE, LEAST_REACH, level_gaps
+from era_lab.fitting.tables.summarising.region import FEW_ROWS, GAP_SHARE, LEAST_REACH, level_gaps
 from era_lab.models.summaries.numbers import rounded, some_rows
 from era_lab.models.summaries.region import DataRegion, Patch
 
-MOST_ROWS = 1500
+MOST_ROWS = 1500  # the distances between all of them are held at once
 SHUFFLES = 30  # of the columns, which show how far independent inputs would have gone
 CLEARLY = 0.97  # times the least of those squared distances
 SLACK = 1.01  # times the furthest row's squared distance, so that rounding leaves it inside
 
-DESIGN_ROWS = 60  # so few distinct rows are meant to be interpolated between
+DESIGN_ROWS = 60  # distinct ones, at most
+DESIGN_LEVELS = 7  # of an input, at most: a central composite has five, and Doehlert's seven
 ROWS_IN_A_PATCH = 10  # on average: the centre of far fewer would all but give one away
-MOST_PATCHES = 48
+MOST_PATCHES = 48  # a search measures each trial against all of them
 MOST_NUMBERS = 8000  # in all of them, which bounds the file
 ROUNDS = 8  # of k-means
 USUAL_GAP = 0.95  # the quantile of the rows' distances to their nearest
@@ -40,8 +41,14 @@ def add_frontier(region: DataRegion, features: Matrix, weights: Vector) -> None:
     owners = distances.argmin(axis=0)
     for place, one in enumerate(region.ellipsoids):
         one.furthest = rounded(SLACK * distances[place, owners == place].max(initial=1.0), 3)
-    if len(x) > DESIGN_ROWS:
+    if len(x) >= FEW_ROWS and not _is_design(x):
         region.patches = _patches(x, random)
+
+
+def _is_design(x: Matrix) -> bool:
+    """A design's few trials are meant to be interpolated between."""
+    levels = max(len(np.unique(column)) for column in x.T)
+    return len(x) <= DESIGN_ROWS and levels <= DESIGN_LEVELS
 
 
 def _fills_a_box(region: DataRegion, x: Matrix, random: np.random.Generator) -> bool:
