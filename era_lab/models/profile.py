@@ -1,11 +1,12 @@
 """The state of a profiler: a point that is moved one input at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from era_lab.core.arrays import Vector
 from era_lab.errors import InputError
 from era_lab.models import points
 from era_lab.models.encoding import Category, Number
@@ -13,13 +14,15 @@ from era_lab.models.insight.answers import LEVEL, answers_at, doubts_at, respons
 from era_lab.models.insight.curves import grid, typical_point
 from era_lab.models.insight.goals import Aim
 from era_lab.models.insight.optimum import Optimum
-from era_lab.models.insight.polytope import keeping_relations
+from era_lab.models.insight.polytope import keeping_relations, relations_of
 from era_lab.models.insight.space import Space
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import estimate
 
+LEAST_MOVE = 0.3  # of a step: a smaller one could not be seen
 
-class Reading(NamedTuple):
+
+class Readout(NamedTuple):
     value: float
     estimate: str  # the value and its interval, in words
     slope: float | None  # by the chosen input, if that is a number
@@ -51,30 +54,38 @@ class Profile:
         return self.model.inputs[self.place]
 
     def reset(self) -> None:
-        self.point = typical_point(self.model)
         self.fixed: set[int] = set()
+        self.point = self._followed(typical_point(self.model), ())
 
     def move(self, steps: int) -> None:
         """Step along the chosen input's curve, as far as its ends."""
         values, now = grid(self.model, self.place), self.point[self.place]
-        near = 0.3 * np.diff(values).min() if len(values) > 1 else 0.0  # too small a move to see
+        if self.model.summaries and self.place in self.model.summaries.whole:
+            values = np.unique(values.round())
+        near = LEAST_MOVE * np.diff(values).min() if len(values) > 1 else 0.0
         ahead = values[values > now + near] if steps > 0 else values[values < now - near][::-1]
         if len(ahead):
             self.point[self.place] = ahead[: abs(steps)][-1]
-            [self.point] = keeping_relations(
-                self.model, self.point[None], {self.place, *self.fixed}
-            )
+            self.point = self._followed(self.point, [self.place])
+
+    def _followed(self, point: Vector, moved: Collection[int]) -> Vector:
+        """Let the inputs that share a relation with those that moved make up for them."""
+        held = {*moved, *self.fixed}
+        related = {p for one in relations_of(self.model) for p in np.flatnonzero(one.weights)}
+        if moved:  # a fraction that was typed elsewhere stays
+            held |= set(range(len(point))) - related
+        return np.asarray(keeping_relations(self.model, point[None], held, keeps_whole=True)[0])
 
     def assign(self, values: Mapping[str, Any]) -> None:
         """Set some inputs. Those that are bound to them by a relation follow, unless fixed."""
         point = points.with_values(self.model.inputs, self.point, values)
         held = {points.place_of(self.model.inputs, name) for name in values}
-        [point] = keeping_relations(self.model, point[None], held | self.fixed)
+        point = self._followed(point, held)
         if not np.isfinite(answers_at(self.model, point[None]).values).all():
             raise InputError("The prediction overflows: that value is far too large.")
         self.point = point
 
-    def read(self) -> Reading:
+    def read(self) -> Readout:
         model, k = self.model, self.response
         answers = answers_at(model, self.point[None])
         band = None
@@ -86,7 +97,7 @@ class Profile:
             earlier = sum(isinstance(part, Number) for part in model.inputs[: self.place])
             slope = answers.gradient().item(0, k, earlier)
         value = answers.values.item(0, k)
-        return Reading(
+        return Readout(
             value, estimate(model, k, value, band, LEVEL), slope, doubts_at(answers, self.point)
         )
 

@@ -2,7 +2,9 @@ import re
 from pathlib import Path
 
 import numpy as np
-from known_models import correlated, quadratic
+from known_models import correlated, quadratic, uniform
+
+from era_lab.tui.screens.profiler import Profiler
 
 
 def test_a_saved_model_is_profiled_reported_and_exported(visit):
@@ -38,3 +40,19 @@ def test_a_saved_model_is_profiled_reported_and_exported(visit):
 
     assert "What y depends on" in Path("model-report.html").read_text()
     assert "def predict" in Path("model.py").read_text()
+
+
+def test_goals_and_constraints_lead_to_a_front(visit):
+    model = quadratic(uniform("ab", 200), lambda a, b: [2 * a + b, a**2 + b**2])
+
+    @visit
+    async def _(user):
+        await user.app.push_screen(Profiler(model))
+        await user.see("g Goals +c Limits")
+        await user.press("c", see="Leave it empty")
+        await user.paste("a <= 0.5")
+        await user.press("enter", see="seeking within a <= 0.5")
+        await user.press("g", see="As y=max")
+        await user.paste("y=max; z=min")
+        await user.press("enter", see="setting 1 of")
+        await user.press("n", see=r"(?s)y = (1.9|2).*setting 2 of")

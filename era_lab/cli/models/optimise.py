@@ -80,7 +80,7 @@ def optimise(
         extrapolate=extrapolate,
         seed=seed,
     )
-    advice = Advice(fitted, best, list(aims), interval, fixed)
+    advice = Advice(fitted, best, aims, interval, fixed, [*(settings or []), *(constraints or [])])
     if json:
         print_json(asdict(best))
     else:

@@ -18,7 +18,7 @@ from era_lab.models.points import as_features, numbers_at, spans
 from era_lab.models.predictor import Predictor
 from era_lab.text import amount
 
-LEVEL = 0.9
+LEVEL = 0.9  # of an interval, unless the user gives another
 NEW_COMBINATION = "this combination of values is unlike the training rows"
 
 
@@ -106,8 +106,10 @@ class Answers:
             yield row, f"the networks disagree on {names[place]}, from {' to '.join(ends)}"
 
     def _broken_relations(self, among: np.ndarray) -> Iterator[tuple[int, str]]:
-        inputs, known = self.model.inputs, self.model.summaries
-        for relation in known.relations if known else []:
+        if self.model.summaries is None:
+            return
+        inputs = self.model.inputs
+        for relation in self.model.summaries.relations:
             values = numbers_at(inputs, self.features, relation.places)
             words = relation.words([part.name for part in inputs])
             for row in np.flatnonzero(among & relation.is_broken(values)).tolist():

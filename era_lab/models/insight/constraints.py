@@ -13,6 +13,7 @@ from era_lab.models.insight.polytope import Condition
 
 MOST_LENGTH = 2000  # characters
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NOTHING = "(?!)"  # a pattern that never matches
 SIGNS = {"<=": 1, "<": 1, "≤": 1, ">=": -1, ">": -1, "≥": -1, "==": 0, "=": 0}
 Token = tuple[str, str]  # its kind, and its text
 
@@ -22,30 +23,41 @@ def read_constraint(text: object, names: Sequence[str]) -> Iterator[Condition]:
     if not isinstance(text, str) or len(text) > MOST_LENGTH:
         raise InputError(f'A constraint is a short text, such as "a + b <= 1", not {text!r:.60}.')
     sides: list[list[Token]] = [[]]
-    signs = []
+    comparisons = []
     for kind, word in _tokens(text, names):
         if kind == "comparison":
-            signs.append(SIGNS[word])
+            comparisons.append(word)
             sides.append([])
         else:
             sides[-1].append((kind, word))
-    if not signs:
+    if not comparisons:
         raise _refusal(text, "it needs one of <=, >= and =")
     sums = [_sum(side, names, text) for side in sides]
-    for sign, (left, right) in zip(signs, pairwise(sums), strict=True):
+    for comparison, (left, right) in zip(comparisons, pairwise(sums), strict=True):
+        sign, is_strict = SIGNS[comparison], comparison in ("<", ">")
         difference = right - left if sign < 0 else left - right
         if not np.isfinite(difference).all():
             raise _refusal(text, "a number in it is not finite")
         if not difference[:-1].any():
             raise _refusal(text, "it limits no column")
-        yield Condition(text.strip(), difference[:-1], -difference[-1], is_equality=sign == 0)
+        weights, limit = difference[:-1], -difference[-1]
+        yield Condition(text.strip(), weights, limit, is_equality=sign == 0, is_strict=is_strict)
 
 
 def _tokens(text: str, names: Sequence[str]) -> Iterator[Token]:
-    """A name may hold spaces or signs, so the longest that fits is taken."""
-    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    """A name may hold spaces or signs, so the longest that fits is taken.
+
+    One that reads as a number or a sign, as a class may, is a name only between backticks.
+    """
+    longest_first = sorted(filter(None, names), key=len, reverse=True)
+    known = "|".join(map(re.escape, longest_first))
+    unlike_numbers = [
+        name for name in longest_first if not re.fullmatch(f"[-+]?{NUMBER}|[-+]", name)
+    ]
+    bare = "|".join(map(re.escape, unlike_numbers)) or NOTHING
     kinds = {
-        "name": rf"(?:{known})(?![\w.])",
+        "quoted": rf"`(?:{known})`",
+        "name": rf"(?:{bare})(?![\w.])",
         "number": NUMBER,
         "comparison": "|".join(SIGNS),
         "operator": r"[-+*/]",
@@ -53,7 +65,9 @@ def _tokens(text: str, names: Sequence[str]) -> Iterator[Token]:
     }
     pattern = "|".join(f"(?P<{kind}>{form})" for kind, form in kinds.items())
     for match in re.finditer(pattern, text):
-        if match.lastgroup != "unknown":
+        if match.lastgroup == "quoted":
+            yield "name", match[0][1:-1]
+        elif match.lastgroup != "unknown":
             yield str(match.lastgroup), match[0]
         elif re.match(r"\w", match[0]):
             advice = suggest(match[0], names).removesuffix(".")

@@ -13,7 +13,7 @@ from era_lab.models.insight.polytope import keeping_relations
 from era_lab.models.points import choices
 from era_lab.models.predictor import Predictor
 
-STEPS = 40
+STEPS = 40  # along a curve: smooth on a page, and a key press each in the profiler
 
 
 class Curve(NamedTuple):

@@ -11,12 +11,12 @@ import numpy as np
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.errors import InputError
 from era_lab.models.insight.answers import choose
-from era_lab.models.insight.search import Cost, Settings, SettingsSearch
+from era_lab.models.insight.search import Assessed, Cost, SettingsSearch
 from era_lab.models.predictor import Predictor
 
 Aim: TypeAlias = Literal["max", "min"] | float
 
-MOST_GOALS = 8
+MOST_GOALS = 8  # each takes a search of its own
 FRONT_SEARCHES = 15  # at most, beside those for each goal alone
 NEAR_THE_MARK = 0.02  # of a response's unit: nearer than this, a miss costs its square
 LEAST_SPAN = 0.1  # of that unit, between the best and the worst, where the goals hardly conflict
@@ -68,12 +68,12 @@ class TradeOff:
     def __init__(self, goals: list[Goal], search: SettingsSearch) -> None:
         self.goals, self.search = goals, search
         self._units = search.units[[goal.response for goal in goals]]
-        self._extremes = Settings.joined(*(search.best(cost_of(goal, search)) for goal in goals))
+        self._extremes = Assessed.joined(*(search.best(cost_of(goal, search)) for goal in goals))
         shortfalls = self._shortfalls(self._extremes.values)
         self._best = shortfalls.min(axis=0)
         self._spans = np.maximum(shortfalls.max(axis=0) - self._best, LEAST_SPAN * self._units)
 
-    def compromise(self) -> Settings:
+    def compromise(self) -> Assessed:
         """The highest geometric mean of the desirabilities (Derringer and Suich 1980)."""
 
         def cost(values: Matrix) -> Vector:
@@ -83,10 +83,10 @@ class TradeOff:
 
         return self.search.best(cost)
 
-    def front(self, compromise: Settings) -> Settings:
+    def front(self, compromise: Assessed) -> Assessed:
         """Return settings of which none beats another on every goal, by the first goal's order."""
         spread = [self.search.refined(self._chebyshev(w)) for w in _lattice(len(self.goals))]
-        found = Settings.joined(compromise, *spread, self._extremes)
+        found = Assessed.joined(compromise, *spread, self._extremes)
         regrets = self._regrets(found.values)
         kept: list[int] = []
         for row, own in enumerate(regrets):

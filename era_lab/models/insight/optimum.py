@@ -13,7 +13,7 @@ from era_lab.models import points
 from era_lab.models.insight.answers import answers_at, describe, doubts_at, figure, responses
 from era_lab.models.insight.curves import typical_point
 from era_lab.models.insight.goals import Goal, TradeOff, cost_of, read_goals
-from era_lab.models.insight.search import STEP, Settings, SettingsSearch
+from era_lab.models.insight.search import STEP, Assessed, SettingsSearch
 from era_lab.models.insight.space import Space
 from era_lab.models.predictor import Predictor
 
@@ -21,7 +21,7 @@ HIT = 1e-3  # of a response's unit: a nearer value is on the mark
 BEYOND = 0.05  # of a target's range: an interval further outside it is worth a doubt
 # Below these held-out figures, the model explains too little for its optimum to mean much.
 WEAK = {"r2": 0.25, "auc": 0.6}
-ALTERNATIVES = 3
+ALTERNATIVES = 3  # few enough to confirm each with a trial
 DISTINCT = 0.25  # of an input's range, by which an alternative differs from each better one
 ONE_DEVIATION = 0.683  # the level of an interval that spans a standard error each way
 
@@ -66,7 +66,7 @@ def find_optimum(
     answers_at(model, typical_point(model)[None]).band(level)  # fails early
     search = SettingsSearch(model, space, seed)
 
-    def described(some: Settings) -> list[Optimum]:
+    def described(some: Assessed) -> list[Optimum]:
         return [_described(search, goals, point, level) for point in some.points]
 
     if len(goals) == 1:
@@ -110,7 +110,7 @@ def _described(search: SettingsSearch, goals: list[Goal], point: Vector, level: 
     )
 
 
-def _near_best(search: SettingsSearch, goal: Goal, best: Settings) -> Settings:
+def _near_best(search: SettingsSearch, goal: Goal, best: Assessed) -> Assessed:
     """Return the best few allowed points that are distinct, and within a standard error of it."""
     space, unit = search.space, search.units[goal.response]
     low, high = answers_at(search.model, best.points).band(ONE_DEVIATION)
@@ -131,7 +131,7 @@ def _near_best(search: SettingsSearch, goal: Goal, best: Settings) -> Settings:
     return known.take(chosen)
 
 
-def _misses(search: SettingsSearch, goals: list[Goal], found: Settings) -> Iterator[str]:
+def _misses(search: SettingsSearch, goals: list[Goal], found: Assessed) -> Iterator[str]:
     """A compromise is bound to miss, so only a lone goal's miss is news."""
     (response, aim), *others = goals
     if not others and not isinstance(aim, str):

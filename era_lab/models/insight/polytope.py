@@ -1,6 +1,7 @@
 """Linear conditions on points: the relations that the training rows kept, and the user's own."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from era_lab.models.points import Inputs
 from era_lab.models.predictor import Predictor
 
 ROUNDING = 1e-9  # of the inputs' ranges
+STRICTLY = 1e-6  # of them, inside a limit that may not be reached: well beyond linprog's tolerance
+LITTLE_ROOM = 0.25  # of them; whole numbers may stop well short of the limit that holds them back
 
 
 class Condition(NamedTuple):
@@ -21,10 +24,13 @@ class Condition(NamedTuple):
     limit: float
     is_equality: bool = False
     tolerance: float = 0.0  # by which the training rows themselves missed it
+    is_strict: bool = False  # which matters to whole numbers
 
 
 def relations_of(model: Predictor) -> Iterator[Condition]:
-    for relation in model.summaries.relations if model.summaries else []:
+    if model.summaries is None:
+        return
+    for relation in model.summaries.relations:
         weights = np.zeros(len(model.inputs))
         weights[relation.places] = relation.weights
         text = relation.words([part.name for part in model.inputs])
@@ -48,6 +54,7 @@ class Polytope:
         self._sizes = np.maximum(np.linalg.norm(weights * self._spans, axis=1), 1e-300)
         self._weights = weights / self._sizes[:, None]
         self._limits = [one.limit for one in self.conditions] / self._sizes
+        self._limits[np.array([one.is_strict for one in self.conditions], bool)] -= STRICTLY
         self._tolerances = [one.tolerance for one in self.conditions] / self._sizes + ROUNDING
         self._is_equality = np.array([one.is_equality for one in self.conditions], bool)
 
@@ -56,6 +63,11 @@ class Polytope:
         excess = points @ self._weights.T - self._limits
         excess = np.where(self._is_equality, abs(excess), excess)
         return np.asarray(np.maximum(excess - self._tolerances, 0.0))
+
+    def binding(self, point: Vector) -> list[Condition]:
+        """Return the conditions that a point breaks, or has little room within."""
+        is_binding = self._is_equality | (self._weights @ point - self._limits > -LITTLE_ROOM)
+        return list(compress(self.conditions, is_binding))
 
     def nearest(self, points: Matrix, movable: Sequence[int]) -> Matrix:
         """Move some inputs of each point as little as will meet the conditions.
@@ -85,6 +97,15 @@ class Polytope:
                 break
         return points
 
+    def rounded(self, points: Matrix, movable: Sequence[int], whole: Iterable[int]) -> Matrix:
+        """Round one of the movable inputs at a time, and let the rest make up for it."""
+        points, movable = points.copy(), list(movable)
+        for place in whole:
+            movable.remove(place)
+            points[:, place] = points[:, place].round() + 0.0  # which turns -0 into 0
+            points = self.nearest(points, movable)
+        return points
+
     def clash(self) -> list[Condition]:
         """Return a few conditions that no point within the bounds meets together, or none."""
         needed = list(range(len(self.conditions)))
@@ -111,10 +132,16 @@ class Polytope:
         )
 
 
-def keeping_relations(model: Predictor, points: Matrix, held: Iterable[int] = ()) -> Matrix:
+def keeping_relations(
+    model: Predictor, points: Matrix, held: Iterable[int] = (), *, keeps_whole: bool = False
+) -> Matrix:
     """Let the inputs that are not `held` follow, so that each point keeps the rows' relations."""
-    if model.summaries is None or not model.summaries.relations:
+    if model.summaries is None or not (model.summaries.relations or keeps_whole):
         return points
     polytope = Polytope(relations_of(model), *training_ranges(model.inputs))
     unmoved = {*held, *model.summaries.switches}
-    return polytope.nearest(points, [p for p in range(len(model.inputs)) if p not in unmoved])
+    movable = [place for place in range(len(model.inputs)) if place not in unmoved]
+    points = polytope.nearest(points, movable)
+    if not keeps_whole:
+        return points
+    return polytope.rounded(points, movable, sorted(set(model.summaries.whole) - unmoved))

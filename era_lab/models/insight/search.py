@@ -33,25 +33,24 @@ PENALTY = 100.0  # on the square of a limit's excess
 MARGIN = 1e-3  # within each limit, so that a descent ends on its allowed side
 FAMILIARITY = 1e-5  # its weight: of settings that are equally good, the search prefers the familiar
 LEEWAY = 1.25  # times the least extrapolation, if the user's limits leave no familiar point
+UNITS_IN_A_RANGE = 4  # so that a response's unit is about its deviation
 STEP = 1e-6  # of an input's range, for differences
 
 
-class Settings(NamedTuple):
+class Assessed(NamedTuple):
     """Some points, with what the model says of them."""
 
     points: Matrix
     values: Matrix
     extrapolation: Vector
-    excess: (
-        Matrix  # beyond the limit on extrapolation, and then beyond each demand; allowed if <= 0
-    )
+    excess: Matrix  # beyond the limit on extrapolation, then each demand; allowed if <= 0
     violation: Vector  # of all conditions together; 0 if the point is allowed
 
-    def take(self, rows: np.ndarray | list[int]) -> "Settings":
-        return Settings(*(part[rows] for part in self))
+    def take(self, rows: np.ndarray | list[int]) -> "Assessed":
+        return Assessed(*(part[rows] for part in self))
 
     @classmethod
-    def joined(cls, *parts: "Settings") -> "Settings":
+    def joined(cls, *parts: "Assessed") -> "Assessed":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -69,7 +68,9 @@ class SettingsSearch:
         least = extrapolation[is_inside].min() if is_inside.any() else 1.0
         self.limit = math.inf if space.extrapolates else max(1.0, LEEWAY * least)
         spreads = np.ptp(values[extrapolation <= max(self.limit, extrapolation.min())], axis=0)
-        self.units = np.where(spreads > 0, spreads / 4, np.ptp(values, axis=0) + 1e-300)
+        self.units = np.where(
+            spreads > 0, spreads / UNITS_IN_A_RANGE, np.ptp(values, axis=0) + 1e-300
+        )
         self._demands, self._limits = self._scaled_demands()
         self.known = self._judged(candidates, values, extrapolation)
         region = model.known_summaries().region
@@ -77,7 +78,7 @@ class SettingsSearch:
         # Each cluster of rows, with each choice of categories, may have a summit of its own.
         self._hills = np.column_stack([clusters, candidates[:, list(space.options)]])
 
-    def best(self, cost: Cost) -> Settings:
+    def best(self, cost: Cost) -> Assessed:
         """Search from several starts, and return one point."""
         order = self._ranked(self.known.take(np.arange(SCREENED)), cost)
         leaders = np.sort(np.unique(self._hills[order], axis=0, return_index=True)[1])[:STARTS]
@@ -88,7 +89,7 @@ class SettingsSearch:
             raise self._impossible(found)
         return found
 
-    def refined(self, cost: Cost) -> Settings:
+    def refined(self, cost: Cost) -> Assessed:
         """Search on from the best point known, and return one point."""
         found = self._first(self.known, cost)
         for _ in range(SWEEPS):
@@ -102,44 +103,46 @@ class SettingsSearch:
 
     # Judging.
 
-    def measured(self, trials: Matrix) -> Settings:
+    def measured(self, trials: Matrix) -> Assessed:
         answers = answers_at(self.model, trials)
         return self._judged(trials, answers.values, answers.extrapolation)
 
-    def _judged(self, trials: Matrix, values: Matrix, extrapolation: Vector) -> Settings:
+    def _judged(self, trials: Matrix, values: Matrix, extrapolation: Vector) -> Assessed:
         demands = np.hstack([trials, values]) @ self._demands.T - self._limits
         excess = np.column_stack([np.sqrt(extrapolation / self.limit) - 1.0, demands])
         whole = trials[:, self.space.whole]
         faults = (np.maximum(excess, 0), self.space.polytope.misses(trials), whole != whole.round())
-        return Settings(trials, values, extrapolation, excess, np.hstack(faults).sum(axis=1))
+        return Assessed(trials, values, extrapolation, excess, np.hstack(faults).sum(axis=1))
 
     def _scaled_demands(self) -> tuple[Matrix, Vector]:
         """Scale each to the responses' units. An equality allows a narrow band."""
         rows, limits = [], []
-        scales = np.r_[(self.space.high - self.space.low) / 4, self.units]
+        scales = np.r_[(self.space.high - self.space.low) / UNITS_IN_A_RANGE, self.units]
         for demand in self.space.demands:
             size = np.linalg.norm(demand.weights * scales)
-            for sign in (1, -1) if demand.is_equality else (1,):
-                rows.append(sign * demand.weights / size)
-                limits.append(
-                    sign * demand.limit / size + (2 * MARGIN if demand.is_equality else 0)
-                )
+            row, limit = demand.weights / size, demand.limit / size
+            if demand.is_equality:
+                rows += [row, -row]
+                limits += [limit + 2 * MARGIN, -limit + 2 * MARGIN]
+            else:
+                rows.append(row)
+                limits.append(limit)
         return np.reshape(rows, (len(rows), len(scales))), np.array(limits)
 
-    def _costs(self, settings: Settings, cost: Cost) -> Vector:
+    def _costs(self, settings: Assessed, cost: Cost) -> Vector:
         return np.asarray(cost(settings.values) + FAMILIARITY * np.log1p(settings.extrapolation))
 
-    def _ranked(self, settings: Settings, cost: Cost) -> np.ndarray:
+    def _ranked(self, settings: Assessed, cost: Cost) -> np.ndarray:
         """Allowed points come first, by their cost; and then the others, the nearest first."""
         return np.lexsort((self._costs(settings, cost), settings.violation))
 
-    def _first(self, settings: Settings, cost: Cost) -> Settings:
+    def _first(self, settings: Assessed, cost: Cost) -> Assessed:
         return settings.take(self._ranked(settings, cost)[:1])
 
-    def _keep(self, found: Settings) -> None:
-        self.known = Settings.joined(self.known, found)
+    def _keep(self, found: Assessed) -> None:
+        self.known = Assessed.joined(self.known, found)
 
-    def _impossible(self, nearest: Settings) -> InputError:
+    def _impossible(self, nearest: Assessed) -> InputError:
         space, names = self.space, responses(self.model)
         row = np.r_[nearest.points[0], nearest.values[0]]
         involved = {k for one in space.demands for k in np.flatnonzero(one.weights[-len(names) :])}
@@ -148,7 +151,7 @@ class SettingsSearch:
         if space.whole:
             whole = ", ".join(space.inputs[place].name for place in space.whole)
             words += f" These take whole numbers, unless named in 'continuous': {whole:.200}."
-        return space.impossible([*space.demands, *space.polytope.conditions], words)
+        return space.impossible([*space.demands, *space.polytope.binding(nearest.points[0])], words)
 
     # Moving.
 
@@ -164,17 +167,17 @@ class SettingsSearch:
         found[0] = typical_point(self.model)
         return space.admit(found, generator)
 
-    def _descended(self, start: Vector, cost: Cost, rounds: int) -> Settings:
+    def _descended(self, start: Vector, cost: Cost, rounds: int) -> Assessed:
         """Move all the numbers. Then round the whole ones, and move the others again."""
         space = self.space
         found = self._minimised(start, space.free, cost, rounds)
         if space.whole:
             continuous = [place for place in space.free if place not in space.whole]
             ends = (space.rounded(found.points)[0], start)
-            found = Settings.joined(*(self._minimised(e, continuous, cost, rounds) for e in ends))
+            found = Assessed.joined(*(self._minimised(e, continuous, cost, rounds) for e in ends))
         return self._first(found, cost)
 
-    def _minimised(self, start: Vector, places: list[int], cost: Cost, rounds: int) -> Settings:
+    def _minimised(self, start: Vector, places: list[int], cost: Cost, rounds: int) -> Assessed:
         """Move these inputs as if all were continuous, and return the best point that is met."""
         from era_lab.optimize.scalar import minimize  # it brings in the compiler
 
@@ -210,17 +213,17 @@ class SettingsSearch:
             multipliers = np.maximum(multipliers + 2 * PENALTY * (met[-1].excess[0] + MARGIN), 0.0)
             if not multipliers.any() and len(met) < CALLS:  # it has converged, and no limit binds
                 break
-        found = Settings.joined(*met)
+        found = Assessed.joined(*met)
         unrounded = np.maximum(found.excess, 0).sum(axis=1)
         unrounded += self.space.polytope.misses(found.points).sum(axis=1)
         return found.take(self._ranked(found._replace(violation=unrounded), cost)[:1])
 
-    def _stepped(self, found: Settings, cost: Cost) -> Settings:
+    def _stepped(self, found: Assessed, cost: Cost) -> Assessed:
         """Return the best of a point and those that differ in a category or a whole number."""
         trials = list(self._neighbours(found.points[0]))
         if not trials:
             return found
-        return self._first(Settings.joined(found, self.measured(np.vstack(trials))), cost)
+        return self._first(Assessed.joined(found, self.measured(np.vstack(trials))), cost)
 
     def _neighbours(self, point: Vector) -> Iterator[Matrix]:
         space = self.space

@@ -16,7 +16,7 @@ from era_lab.models.insight.curves import options
 from era_lab.models.insight.polytope import Condition, Polytope, relations_of, training_ranges
 from era_lab.models.predictor import Predictor
 
-MOST_CONSTRAINTS = 100
+MOST_CONSTRAINTS = 100  # naming those that clash takes a linear program for each
 
 
 class Space:
@@ -53,12 +53,15 @@ class Space:
             if (known := options(model, place))
         }
         self.response_bounds: dict[int, tuple[float | None, float | None]] = {}
+        targets = set(self._responses) - {part.name for part in inputs}
         for name, limits in bounds.items():
-            if name in self._responses and name not in (part.name for part in inputs):
+            if name in targets:
                 self.response_bounds[self._responses.index(name)] = _ends(name, limits)
             else:
                 self._limit(points.place_of(inputs, name), limits)
         for name, value in fixed.items():
+            if name in targets:
+                raise InputError(f"'{name}' is no input to fix. Give it bounds, or a value to hit.")
             place = points.place_of(inputs, name)
             self.options[place] = np.array([points.value_in(inputs[place], value)])
         for place, values in self.options.items():
@@ -133,10 +136,8 @@ class Space:
 
     def _response_conditions(self) -> Iterator[Condition]:
         for place, (low, high) in self.response_bounds.items():
-            name, weights = (
-                self._responses[place],
-                np.zeros(len(self.inputs) + len(self._responses)),
-            )
+            name = self._responses[place]
+            weights = np.zeros(len(self.inputs) + len(self._responses))
             weights[len(self.inputs) + place] = 1.0
             if low is not None:
                 yield Condition(f"{name} >= {low:g}", -weights, -low)
@@ -159,14 +160,7 @@ class Space:
         return self.rounded(self.polytope.nearest(found, self.free))
 
     def rounded(self, found: Matrix) -> Matrix:
-        """Round one input at a time, and let the rest make up for it."""
-        movable = list(self.free)
-        for place in self.whole:
-            movable.remove(place)
-            found = found.copy()
-            found[:, place] = found[:, place].round()
-            found = self.polytope.nearest(found, movable)
-        return found
+        return self.polytope.rounded(found, self.free, self.whole)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -1,35 +1,39 @@
 """The best settings as lines of text, and as a page."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import combinations
 
 from era_lab.charts.description import BLACK, COLOURS, Axis, Chart, Ink, Mark, Panel
 from era_lab.models.insight.answers import figure, responses
+from era_lab.models.insight.goals import Aim
 from era_lab.models.insight.optimum import Optimum
 from era_lab.models.table import FittedModel
-from era_lab.models.wording import estimate, setting
+from era_lab.models.wording import estimate, in_words, setting
 from era_lab.report.frame import Document, Section, text_table
 from era_lab.text import aligned
 
-FRONT, COMPROMISE = Ink(COLOURS[0], "dots", symbol="o"), Ink(BLACK, "dots", symbol="X")
-MOST_PANELS = 6
+FRONT, COMPROMISE = Ink(COLOURS[0], "dots"), Ink(BLACK, "dots", symbol="X")
+MOST_PANELS = 6  # every pair of four goals
+EXTREMES = {"max": "the highest", "min": "the lowest"}
 AS_GOOD = "These are as good, within the model's error"
 TRADE_OFFS = "The front, where none beats another on every goal"
 WHOLE = "Whole numbers stay whole, unless the option 'continuous' names their column."
 
 
 class Advice:
-    """An optimum with what was asked: the responses that had goals, and the fixed inputs."""
+    """An optimum with what was asked: the goals, the fixed inputs, and every limit as typed."""
 
     def __init__(
         self,
         model: FittedModel,
         best: Optimum,
-        goals: Sequence[str],
+        goals: Mapping[str, Aim],
         level: float,
         fixed: Container[str],
+        limits: Sequence[str],
     ) -> None:
         self.model, self.best, self.goals, self.level, self.fixed = model, best, goals, level, fixed
+        self.limits = limits
         others = [target.name for target in model.amounts if target.name not in goals]
         self.shown = [*goals, *others]
 
@@ -44,7 +48,10 @@ class Advice:
         return lines
 
     def document(self) -> Document:
-        opening = {"What to expect": ". ".join(self._estimates()) + "."}
+        opening = {
+            "What was asked": self._request(),
+            "What to expect": ". ".join(self._estimates()) + ".",
+        }
         if self.best.doubts:
             opening["What to distrust"] = " ".join(self._doubts())
         sections = [Section("Settings", [text_table(self._settings(), words=3)])]
@@ -63,13 +70,23 @@ class Advice:
                 for some, ink in ((self.best.front, FRONT), ([self.best], COMPROMISE))
             ]
             panels.append(Panel(f"{second} against {first}", Axis(first), Axis(second), marks))
-        caption = "Each point is a setting that cannot gain on one goal without losing on another."
-        legend = {"the front": FRONT, "the compromise": COMPROMISE}
-        return Chart("front", "The trade-off", caption, panels, legend, columns=3)
+        caption = (
+            "Each point is a setting that cannot gain on one goal without losing on another. "
+            "X is the compromise."
+        )
+        return Chart("front", "The trade-off", caption, panels, {}, columns=min(len(panels), 3))
 
     @property
     def _others_title(self) -> str:
         return TRADE_OFFS if self.best.front else AS_GOOD
+
+    def _request(self) -> str:
+        aims = [
+            f"{EXTREMES[aim]} {name}" if isinstance(aim, str) else f"{name} near {aim:g}"
+            for name, aim in self.goals.items()
+        ]
+        within = f", with {'; '.join(self.limits)}" if self.limits else ""
+        return f"Settings for {in_words(aims)}{within}."
 
     def _estimates(self) -> list[str]:
         names, best = responses(self.model), self.best

@@ -1,7 +1,6 @@
 """Moves one input of a fitted model at a time, and shows how the curves follow."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Mapping
 from typing import ClassVar
 
@@ -29,7 +28,7 @@ from era_lab.tui.widgets.words import Words
 
 # The grid of curves.
 MOST_COLUMNS = 4
-ROWS = 2
+ROWS = 2  # as many as a terminal of 24 lines can show
 PLOT_WIDTH = 26  # characters, at least
 LEAP = 5  # steps
 
@@ -45,12 +44,12 @@ class Profiler(Page):
         Binding("shift+left", f"move({-LEAP})", "Move it further down", show=False),
         Binding("enter", "type", "Type", tooltip="Type its value"),
         Binding("space", "fix", "Fix", tooltip="Keep it where it is during a search, or free it"),
-        Binding("plus", "seek('max')", "Max", key_display="+", tooltip="Seek the highest"),
-        Binding("minus", "seek('min')", "Min", key_display="-", tooltip="Seek the lowest"),
-        Binding("equals_sign", "hit", "Hit", key_display="=", tooltip="Seek a value"),
+        Binding("plus", "seek('max')", "Seek", key_display="+-=", tooltip="+ seeks the highest"),
+        Binding("minus", "seek('min')", "Seek the lowest", key_display="-", show=False),
+        Binding("equals_sign", "hit", "Seek a value", key_display="=", show=False),
         Binding("g", "goals", "Goals", tooltip="Seek a compromise of several goals"),
-        Binding("c", "constrain", "Constraints", tooltip="Set constraints for every search"),
-        Binding("n", "next", "Next", tooltip="The next setting on the front, or as good"),
+        Binding("c", "constrain", "Limits", tooltip="Set constraints for every search"),
+        Binding("n", "next", "The next setting on the front, or as good", show=False),
         Binding("tab", "turn", "Target", tooltip="The next target or class", priority=True),
         BACK,
         Binding("r", "reset", "Return to the typical values", show=False),
@@ -62,7 +61,13 @@ class Profiler(Page):
         self._reading = Words(id="reading")
         self._plots = [Plot() for _ in range(MOST_COLUMNS * ROWS)]
         self._is_seeking = False
-        self._found: deque[Optimum] = deque()  # by the last search, with the one on view first
+        self._found: list[Optimum] = []  # by the last search, the best first
+        self._on_view = 0
+
+    @property
+    def heading(self) -> str:
+        constraints = "; ".join(self.profile.constraints)
+        return f"{self.HEADING}, seeking within {constraints}" if constraints else self.HEADING
 
     def body(self) -> ComposeResult:
         yield self._reading
@@ -163,11 +168,11 @@ class Profiler(Page):
         )
 
     def action_next(self) -> None:
-        self._found.rotate(-1)
+        self._on_view = (self._on_view + 1) % len(self._found)
         self._show_found()
 
     def _show_found(self) -> None:
-        found, news = self._found[0], []
+        found, news = self._found[self._on_view], []
         self.profile.assign(found.inputs)
         if len(self.profile.model.amounts) > 1:
             values = (
@@ -175,7 +180,7 @@ class Profiler(Page):
             )
             news.append(", ".join(values))
         if len(self._found) > 1:
-            news.append(f"one of {len(self._found)} settings: press n for the next")
+            news.append(f"setting {self._on_view + 1} of {len(self._found)}: press n for the next")
         self._draw(*found.doubts, *news)
         self.refresh_bindings()
 
@@ -186,7 +191,7 @@ class Profiler(Page):
         def found(best: Optimum) -> None:
             self._is_seeking = False
             others = (one for one in best.front or best.alternatives if one.inputs != best.inputs)
-            self._found = deque([best, *others])
+            self._found, self._on_view = [best, *others], 0
             self._show_found()
 
         def failed(reason: str) -> None:

@@ -46,6 +46,33 @@ def test_fractions_keep_their_sum_in_optima_curves_and_the_profiler(mixture):
     assert profile.point.sum() == pytest.approx(1) and profile.point.min() >= 0
 
 
+@pytest.mark.parametrize("rows", [12, 200])
+@pytest.mark.parametrize(("total", "decimals"), [(1, 2), (100, 0)])
+def test_a_sum_is_learnt_through_its_rounding(rows, total, decimals):
+    shares = (total * np.random.default_rng(0).dirichlet([6, 5, 2], rows)).round(decimals)
+    columns = dict(zip("abc", shares.T, strict=True)) | uniform("d", rows)
+    model = quadratic(columns, lambda a, b, c, d: a + 2 * b + 3 * c + d)
+    [relation] = model.summaries.relations
+    assert relation.words("abcd") == f"a + b + c = {total}"
+    best = model.optimise("max").inputs
+    assert best["a"] + best["b"] + best["c"] == pytest.approx(total)
+
+
+def test_a_small_additive_is_part_of_the_sum():
+    generator = np.random.default_rng(0)
+    d = generator.uniform(0.1, 0.5, 30)
+    a, b, c = generator.dirichlet(np.ones(3), 30).T * (100 - d)
+    model = quadratic({"a": a, "b": b, "c": c, "d": d}, lambda a, b, c, d: a + d)
+    assert [one.words("abcd") for one in model.summaries.relations] == ["a + b + c + d = 100"]
+
+
+def test_a_few_rows_of_small_whole_numbers_show_no_relation():
+    for seed in range(20):
+        levels = np.random.default_rng(seed).integers(0, 10, (6, 9)).astype(float)
+        model = quadratic(dict(zip("abcdef", levels, strict=True)), lambda a, **_: a)
+        assert not model.summaries.relations
+
+
 def test_a_row_that_breaks_the_sum_is_noted(mixture):
     fine, broken = mixture.doubts({"a": [0.333, 0.1], "b": [0.333, 0.1], "c": [0.333, 0.1]})
     assert (fine, broken) == ([], ["it breaks a + b + c = 1, which every training row kept"])
@@ -75,6 +102,12 @@ def test_whole_numbers_stay_whole_unless_freed():
     columns = uniform("a") | {"panels": np.resize([1.0, 2, 3, 4], 1000)}
     model = quadratic(columns, lambda a, panels: -((panels - 1.541) ** 2) - (a - panels / 5) ** 2)
     assert model.optimise("max").inputs == pytest.approx({"a": 0.4, "panels": 2}, abs=1e-3)
+    assert model.optimise("max", constraints="panels < 2").inputs["panels"] == 1
+    profile = Profile(model)
+    profile.rank = profile.order.index(1)
+    start = profile.point[1]
+    profile.move(1)
+    assert start in (2, 3) and profile.point[1] == start + 1
     freed = model.optimise("max", continuous="panels")
     assert freed.inputs["panels"] == pytest.approx(1.541, abs=0.03)
     with pytest.raises(InputError, match="its bounds hold none"):
@@ -107,6 +140,8 @@ def test_limits_and_constraints_give_scipys_optimum(plane):
         ),
         ({"constraints": "a + b >= 3"}, "meets 'a . b >= 3'"),
         ({"bounds": {"z": (None, -1)}}, "meets 'z <= -1'. The nearest that was found has z ="),
+        ({"constraints": ["a >= -0.9", "z <= -1"]}, "meets 'z <= -1'. The nearest"),
+        ({"fixed": {"z": 1}}, "'z' is no input to fix"),
         ({"constraints": ["a * b <= 1"]}, "not linear"),
         ({"constraints": ["1 / a <= 1"]}, "not linear"),
         ({"constraints": ["a / 0 <= 1"]}, "not finite"),
@@ -126,6 +161,13 @@ def test_a_constraint_may_have_any_linear_form():
     low, high = read_constraint("-1 <= 2 fly ash - fly/4 + -3*a-b <= 1e1 + fly", names)
     assert (list(low.weights), low.limit) == ([-2, 0.25, 3], 1)
     assert (list(high.weights), high.limit) == ([2, -1.25, -3], 10)
+
+
+def test_a_number_is_not_taken_for_the_class_of_that_name():
+    [plain] = read_constraint("a <= 1", ["a", "0", "1"])
+    assert (list(plain.weights), plain.limit) == ([1, 0, 0], 1)
+    [quoted] = read_constraint("`1` <= 0.5", ["a", "0", "1"])
+    assert (list(quoted.weights), quoted.limit) == ([0, 0, 1], 0.5)
 
 
 def test_the_front_of_two_goals_is_the_known_one(plane):
@@ -169,4 +211,6 @@ def test_the_command_takes_goals_and_constraints_and_draws_the_front(plane, cli)
     asked = "--goal y=max --goal z=min --set z=..1 --constraint a<=0.5"
     status, output, _ = cli(f"optimise m.json {asked} --report best.html")
     assert status == 0 and "The front," in output and "z against y" in output
-    assert "The trade-off" in Path("best.html").read_text()
+    page = Path("best.html").read_text()
+    assert "The trade-off" in page
+    assert "the highest y and the lowest z, with z=..1; a&lt;=0.5" in page
