@@ -39,7 +39,7 @@ GENERATED_LIMITS = {"goal": 1e-10, "patience": 2, "min_progress": 0.01}
 EASY_EFES = 5000  # generous, so that a slow but sound method passes
 # A bowl is left once this share of its error remains, long before rounding matters.
 BOWL_GOAL = 1e-6
-BOWL_EPOCHS = 12  # later ones would test the rounding
+BOWL_EPOCHS = 12  # in which to look for a needless reset
 
 
 @line_search("exact")

@@ -26,10 +26,15 @@ OWNERS = {
 
 
 def touched(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+    imported = {node.name for node in nodes if isinstance(node, ast.alias)}
+    owners = dict(OWNERS)
+    if imported.isdisjoint({"Run", "Line", "Region", "Model"}):  # its `model` is a fitted one
+        del owners["model"]
+    for node in nodes:
         if isinstance(node, ast.Attribute):
             owner = getattr(node.value, "id", getattr(node.value, "attr", None))
-            if owner in OWNERS and node.attr in dir(OWNERS[owner]):
+            if owner in owners and node.attr in dir(owners[owner]):
                 yield node.attr
 
 
