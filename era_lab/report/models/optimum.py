@@ -8,9 +8,9 @@ from era_lab.models.insight.answers import figure, responses
 from era_lab.models.insight.goals import Aim
 from era_lab.models.insight.optimum import Optimum
 from era_lab.models.table import FittedModel
-from era_lab.models.wording import estimate, in_words, setting
+from era_lab.models.wording import estimate, setting
 from era_lab.report.frame import Document, Section, text_table
-from era_lab.text import aligned
+from era_lab.text import aligned, in_words
 
 FRONT, COMPROMISE = Ink(COLOURS[0], "dots"), Ink(BLACK, "dots", symbol="X")
 MOST_PANELS = 6  # every pair of four goals
