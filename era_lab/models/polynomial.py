@@ -13,6 +13,7 @@ from era_lab.models.predictor import Predictor
 from era_lab.text import printable
 
 ACCURACY = 1e-3  # of the target's scale: rounding one coefficient moves the prediction by less
+EXTREME = 1e50  # a column's scale beyond which a coefficient may overflow
 
 
 class Symbol(NamedTuple):
@@ -41,6 +42,9 @@ def equations(model: Predictor, most_terms: float = math.inf) -> list[str]:
 
     It holds for rows with no missing value and no unseen category.
     """
+    numbers = [part for part in (*model.inputs, *model.targets) if isinstance(part, Number)]
+    if not all(1 / EXTREME < part.scale < EXTREME for part in numbers):
+        return []
     if (classes := model.classes) is not None:
         # A mean of several probabilities has no such form.
         if not form_of(model) or classes.outputs > 1 or len(model.members) > 1:

@@ -183,6 +183,8 @@ class Report:
         if len(self.recipes) > 1:
             kinds = ", ".join(f"{share:.0%} {name}" for name, share in self.recipes.items())
         how = " with ".join(filter(None, (self.optimiser, self.strategy)))
+        if not self.stops:  # a dynamic model's description lists its members
+            return printable(f"Trained by {how}.")
         endings: Counter[str] = Counter()
         for stop, members in self.stops.items():
             endings[ENDINGS.get(stop, "finished")] += members

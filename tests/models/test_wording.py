@@ -95,3 +95,10 @@ def test_the_profiler_starts_near_the_medians_even_between_clusters():
     doors = np.resize([2.0, 3, 3, 5], 400)
     model = quadratic({"x": x, "doors": doors}, lambda x, doors: x + doors)
     assert model.summaries.typical == [pytest.approx(np.median(x), abs=0.6), 3]
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e140])
+def test_a_quadratic_of_an_extreme_column_is_fitted_without_an_equation(scale):
+    x = np.linspace(1, 2, 30)
+    model = era_lab.fit(scale * x[:, None], x**2, recipes="quadratic")
+    assert model.report.form == "a quadratic" and not model.report.equations
