@@ -139,9 +139,7 @@ def keeping_relations(
     if model.summaries is None or not (model.summaries.relations or keeps_whole):
         return points
     polytope = Polytope(relations_of(model), *training_ranges(model.inputs))
-    unmoved = {*held, *model.summaries.switches}
-    movable = [place for place in range(len(model.inputs)) if place not in unmoved]
-    points = polytope.nearest(points, movable)
-    if not keeps_whole:
-        return points
-    return polytope.rounded(points, movable, sorted(set(model.summaries.whole) - unmoved))
+    movable = sorted(set(range(len(model.inputs))) - set(held))
+    whole = model.summaries.whole if keeps_whole else model.summaries.switches
+    nearest = polytope.nearest(points, movable)
+    return polytope.rounded(nearest, movable, [place for place in movable if place in whole])

@@ -63,18 +63,16 @@ class Advice:
         return Document(f"The best settings for {', '.join(self.goals)}", opening, sections)
 
     def front_chart(self) -> Chart:
-        panels = []
+        panels, others = [], [one for one in self.best.front if one.inputs != self.best.inputs]
         for first, second in list(combinations(self.goals, 2))[:MOST_PANELS]:
             marks = [
                 Mark(_values(some, first), _values(some, second), ink)
-                for some, ink in ((self.best.front, FRONT), ([self.best], COMPROMISE))
+                for some, ink in ((others, FRONT), ([self.best], COMPROMISE))
             ]
             panels.append(Panel(f"{second} against {first}", Axis(first), Axis(second), marks))
-        caption = (
-            "Each point is a setting that cannot gain on one goal without losing on another. "
-            "X is the compromise."
-        )
-        return Chart("front", "The trade-off", caption, panels, {}, columns=min(len(panels), 3))
+        title = "The trade-off, with X at the compromise"
+        caption = "Each point is a setting that cannot gain on one goal without losing on another."
+        return Chart("front", title, caption, panels, {}, columns=min(len(panels), 3))
 
     @property
     def _others_title(self) -> str:

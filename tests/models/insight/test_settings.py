@@ -58,6 +58,16 @@ def test_a_sum_is_learnt_through_its_rounding(rows, total, decimals):
     assert best["a"] + best["b"] + best["c"] == pytest.approx(total)
 
 
+def test_columns_of_which_just_one_is_1_stay_so_in_curves_and_the_profiler():
+    columns = dict(zip("abc", np.eye(3)[np.arange(60) % 3].T, strict=True)) | uniform("d", 60)
+    model = quadratic(columns, lambda a, b, c, d: a + 3 * b + 2 * c + d)
+    assert model.curves()["b"].is_familiar.all()
+    profile = Profile(model)
+    assert sorted(profile.point[:3]) == [0, 0, 1]
+    profile.assign({"a": 1})
+    assert list(profile.point[:3]) == [1, 0, 0]
+
+
 def test_a_small_additive_is_part_of_the_sum():
     generator = np.random.default_rng(0)
     d = generator.uniform(0.1, 0.5, 30)
