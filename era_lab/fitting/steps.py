@@ -8,7 +8,7 @@ from era_lab.core.running.stops import Stop
 from era_lab.fitting.options import SearchOptions
 from era_lab.fitting.trainer import NoModelError, Trainer
 from era_lab.models.data_model import DataModel
-from era_lab.models.report import Report
+from era_lab.models.report import FitReport
 
 MixT = TypeVar("MixT")  # some trained members, with their shares
 ModelT = TypeVar("ModelT", bound=DataModel)
@@ -58,7 +58,7 @@ class FitSteps(ABC, Generic[MixT, ModelT]):
     def model(self, mix: MixT) -> ModelT: ...
 
     @abstractmethod
-    def report(self, mix: MixT, model: ModelT) -> Report: ...
+    def report(self, mix: MixT, model: ModelT) -> FitReport: ...
 
     def circumstances(self) -> dict[str, Any]:
         """Return the fields of a report that say how the fit went."""

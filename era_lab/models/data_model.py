@@ -16,7 +16,7 @@ from era_lab.errors import InputError
 from era_lab.models.encoding import Number, Read
 from era_lab.models.exports import write_export
 from era_lab.models.files import ModelFile
-from era_lab.models.report import Report
+from era_lab.models.report import FitReport
 
 
 class DataModel(ModelFile):
@@ -25,11 +25,11 @@ class DataModel(ModelFile):
     has_names: bool = True  # false if the training data had none
     separator: str = ""  # of the training file, if that was text
     training: dict[str, Any] = pydantic.Field(default_factory=dict, repr=False)  # the report
-    _report: Report | None = None
-    _report_type: ClassVar[type[Report]] = Report
+    _report: FitReport | None = None
+    _report_type: ClassVar[type[FitReport]] = FitReport
 
     @property
-    def report(self) -> Report:
+    def report(self) -> FitReport:
         """What the fit found. A loaded model has all of it but the rows' own values."""
         if self._report is None:
             try:
@@ -38,7 +38,7 @@ class DataModel(ModelFile):
                 raise InputError("This model's file holds no sound report of its fit.") from None
         return self._report
 
-    def keep_report(self, report: Report) -> None:
+    def keep_report(self, report: FitReport) -> None:
         self._report, self.training = report, report.stored()
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:

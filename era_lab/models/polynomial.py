@@ -16,14 +16,14 @@ ACCURACY = 1e-3  # of the target's scale: rounding one coefficient moves the pre
 EXTREME = 1e50  # a column's scale beyond which a coefficient may overflow
 
 
-class Symbol(NamedTuple):
+class Factor(NamedTuple):
     place: int  # of its feature
     text: str
     size: float  # the largest that it is within the training range
     category: str | None = None  # the column, if it is 1 for one category and otherwise 0
 
 
-Polynomial: TypeAlias = dict[tuple[Symbol, ...], float]  # the coefficient of each product
+Polynomial: TypeAlias = dict[tuple[Factor, ...], float]  # the coefficient of each product
 ONE: Polynomial = {(): 1.0}
 
 
@@ -99,20 +99,20 @@ def _curve(model: Predictor, place: int, centre: float, scale: float) -> Polynom
     if case is not None:  # a flag, which is 0 wherever there is a value
         return {(): bent(0)}
     if not scale:
-        symbol = Symbol(place, name, max(abs(part.low), abs(part.high)))
+        symbol = Factor(place, name, max(abs(part.low), abs(part.high)))
         return {(): -part.centre / part.scale, (symbol,): 1 / part.scale}
     middle, width = part.centre + centre * part.scale, scale * part.scale
     shift = _signed(-middle, _rounded(middle, ACCURACY**2 * width))
     text = f"asinh(({name} {shift}) / {width:.6g})"
     size = max(abs(math.asinh((end - middle) / width)) for end in (part.low, part.high))
-    return {(Symbol(place, text, size),): 1.0}
+    return {(Factor(place, text, size),): 1.0}
 
 
 def _indicator(part: Category, label: str, place: int) -> Polynomial:
     """The commonest category is the reference, so its indicator is 1 less all the others."""
     first = place - part.categories.index(label)
     symbols = {
-        own: Symbol(k, f"[{_name(part.name)} is {printable(own or 'missing')}]", 1.0, part.name)
+        own: Factor(k, f"[{_name(part.name)} is {printable(own or 'missing')}]", 1.0, part.name)
         for k, own in enumerate(part.categories, first)
     }
     if label != part.categories[int(np.argmax(part.shares))]:

@@ -74,7 +74,7 @@ class Catch(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class FitReport:
     """`actual`, `predicted` and `confusion` are of the held-out rows, or else the training rows."""
 
     __pydantic_config__ = pydantic.ConfigDict(arbitrary_types_allowed=True)

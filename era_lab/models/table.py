@@ -21,7 +21,7 @@ from era_lab.models.insight.space import Space
 from era_lab.models.points import place_of, with_values
 from era_lab.models.polynomial import equations, form_of
 from era_lab.models.predictor import Predictor
-from era_lab.models.report import Report
+from era_lab.models.report import FitReport
 
 REPORTED_TERMS = 30  # of an equation. The export has one of any length
 
@@ -142,7 +142,7 @@ class FittedModel(Predictor):
         """Return the weighted mean of the networks' outputs for encoded inputs."""
         return Answers(self, inputs).outputs
 
-    def keep_report(self, report: Report) -> None:
+    def keep_report(self, report: FitReport) -> None:
         """Add what the model can say of itself."""
         costs = self.classes.costs if self.classes else []
         short = equations(self, REPORTED_TERMS)

@@ -48,7 +48,7 @@ class Accepted(NamedTuple):
     slope0: float
 
 
-class Direction(NamedTuple):
+class JudgedDirection(NamedTuple):
     s: Vector
     slope: float
 
@@ -125,7 +125,7 @@ class Audit:
         watched = replace(composition, task=self.tally, optimiser=optimiser, strategy=strategy)
         self.engine = Engine(watched, limits)
         self.run = self.engine.run
-        self.directions: list[Direction] = []  # the method's own, before any reset
+        self.directions: list[JudgedDirection] = []  # the method's own, before any reset
         self.forced_resets = 0
         self._late_calls = self._epoch_calls = self._epoch = self._asked = 0
         if interpreted:
@@ -203,7 +203,7 @@ class Audit:
 
     def _own_direction(self, is_downhill: Any, g: Vector, s: Vector) -> Any:
         if self.run.active and g @ g > LEAST_GRADIENT**2:
-            self.directions.append(Direction(s.copy(), float(g @ s)))
+            self.directions.append(JudgedDirection(s.copy(), float(g @ s)))
         return is_downhill(g, s)
 
     def _reset(self, count_reset: Any, periodic: bool) -> None:

@@ -51,7 +51,7 @@ def difference(
     return slope, allowed.agreement * abs(slope) + 1.01 * bend + rounding
 
 
-class Derivatives:
+class DerivativeChecks:
     """The checks at one point. Differences are taken by the given `weights` alone."""
 
     def __init__(self, task: Task, w: Vector, weights: Indices, allowed: Tolerances) -> None:

@@ -24,7 +24,7 @@ from era_lab.testing.audit import Audit
 from era_lab.testing.problems import (
     EASY,
     ON_A_FACE,
-    Problem,
+    SampleProblem,
     bounded_bowls,
     bowls,
     keywords,
@@ -65,7 +65,7 @@ def _default_with(family: Family) -> Optimiser:
 
 @dataclass(frozen=True)
 class Case:
-    problem: Problem
+    problem: SampleProblem
     limits: dict[str, Any]
     switches: dict[str, Any] = field(default_factory=dict)  # options that are not at their default
     partners: dict[str, Spec] = field(default_factory=dict)  # in place of the contract's
@@ -97,7 +97,7 @@ class MethodContract:
             search(cases, lambda case: self._keeps_promises(case, False), examples // 3 + 1, seed)
             self._makes_progress(easy, False)
 
-    def _cases(self, problems: st.SearchStrategy[Problem]) -> st.SearchStrategy[Case]:
+    def _cases(self, problems: st.SearchStrategy[SampleProblem]) -> st.SearchStrategy[Case]:
         limits = st.fixed_dictionaries(
             {"max_epochs": st.sampled_from([1, 2, 4, 8, 15, 30])},
             optional={"max_efes": st.integers(1, 60)},
@@ -152,7 +152,7 @@ class MethodContract:
                 count = f"{len(uphill)} of its own {len(directions)} directions led uphill"
                 raise Breach("descent", f"{count}, such as s = {brief(s)}, where g's = {slope:g}.")
 
-    def _needs_no_reset(self, bowl: Problem) -> None:
+    def _needs_no_reset(self, bowl: SampleProblem) -> None:
         """With exact searches on a convex quadratic, theory leaves no cause for a reset."""
         assert isinstance(self.component, Optimiser)
         goal = BOWL_GOAL * bowl.task().error(np.array(bowl.start))

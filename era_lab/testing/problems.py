@@ -44,7 +44,7 @@ def network(inputs: ArrayLike, targets: ArrayLike) -> Network:
 
 
 @dataclass(frozen=True)
-class Problem:
+class SampleProblem:
     build: Callable[..., Task]
     arguments: dict[str, Any]
     start: list[float]
@@ -65,7 +65,7 @@ def keywords(arguments: dict[str, Any]) -> str:
 
 
 # All its outputs begin far too low, so any move that is roughly downhill helps.
-EASY = Problem(
+EASY = SampleProblem(
     network,
     {"inputs": [[0, 0], [0, 1], [1, 0], [1, 1]], "targets": [0.6, 0.9, 0.8, 0.7]},
     [0.3, -0.2, 0.1, 0.4, -0.1, 0.2, -0.5, -0.3, -0.8],
@@ -73,7 +73,7 @@ EASY = Problem(
 
 
 # Its first weight is fixed, and its second starts on a bound that the gradient presses it against.
-ON_A_FACE = Problem(
+ON_A_FACE = SampleProblem(
     bowl,
     {
         "matrix": [[1, 0.2, 0], [0, 1, 0.3], [0.1, 0, 1]],
@@ -91,7 +91,7 @@ def _numbers(count: int, low: float, high: float) -> st.SearchStrategy[list[floa
 
 
 @st.composite
-def bowls(draw: st.DrawFn) -> Problem:
+def bowls(draw: st.DrawFn) -> SampleProblem:
     size, count = draw(st.integers(1, 4)), draw(st.integers(1, 4))
     offsets = np.reshape(draw(_numbers(count * size, -1, 1)), (count, size))
     arguments = {
@@ -100,30 +100,30 @@ def bowls(draw: st.DrawFn) -> Problem:
     }
     if draw(st.integers(0, 2)) == 2:
         arguments["wall"] = REACH + 0.5
-    return Problem(bowl, arguments, draw(_numbers(size, -REACH, REACH)))
+    return SampleProblem(bowl, arguments, draw(_numbers(size, -REACH, REACH)))
 
 
 @st.composite
-def round_bowls(draw: st.DrawFn) -> Problem:
+def round_bowls(draw: st.DrawFn) -> SampleProblem:
     """A dominant diagonal makes these strictly convex, with a least error of zero."""
     size = draw(st.integers(3, 5))
     offsets = np.reshape(draw(_numbers(size * size, -0.2, 0.2)), (size, size))
     matrix = np.diag(np.arange(2.0, size + 2)) + offsets
     arguments = {"matrix": matrix.round(1).tolist(), "target": [1.0] * size}
-    return Problem(bowl, arguments, draw(_numbers(size, -REACH, REACH)))
+    return SampleProblem(bowl, arguments, draw(_numbers(size, -REACH, REACH)))
 
 
 @st.composite
-def bounded_bowls(draw: st.DrawFn) -> Problem:
+def bounded_bowls(draw: st.DrawFn) -> SampleProblem:
     """The start may lie on a bound, and a weight may be fixed."""
     free = draw(bowls())
     rooms = (way * np.array(draw(_numbers(len(free.start), 0, 1))) for way in (-1, 1))
     bounds = tuple((free.start + room).round(1).tolist() for room in rooms)
-    return Problem(bowl, free.arguments | {"bounds": bounds}, free.start)
+    return SampleProblem(bowl, free.arguments | {"bounds": bounds}, free.start)
 
 
 @st.composite
-def networks(draw: st.DrawFn) -> Problem:
+def networks(draw: st.DrawFn) -> SampleProblem:
     """Each architecture compiles its own kernels, so there are two: data and starts vary."""
     outputs = draw(st.integers(1, 2))
     patterns = 4 if outputs == 1 else 7  # fewer residuals than weights, and more
@@ -131,4 +131,4 @@ def networks(draw: st.DrawFn) -> Problem:
         "inputs": [draw(_numbers(2, -1, 1)) for _ in range(patterns)],
         "targets": [draw(_numbers(outputs, 0, 1)) for _ in range(patterns)],
     }
-    return Problem(network, arguments, draw(_numbers(6 + 3 * outputs, -REACH, REACH)))
+    return SampleProblem(network, arguments, draw(_numbers(6 + 3 * outputs, -REACH, REACH)))

@@ -13,7 +13,7 @@ from era_lab.core.engine import Engine
 from era_lab.core.running.random import uniform_rows
 from era_lab.errors import ComponentError, InputError
 from era_lab.scenarios.experiment import build_task, compose
-from era_lab.testing.derivatives import Derivatives, tolerances_for
+from era_lab.testing.derivatives import DerivativeChecks, tolerances_for
 from era_lab.testing.promises import Breach, brief, search
 from era_lab.testing.state import kept_state, unrepeatable
 
@@ -60,7 +60,7 @@ class TaskContract:
             weights = (first + np.arange(len(places))) % task.size
             if task.lower is not None and task.upper is not None:  # a fixed weight cannot be moved
                 weights = weights[(task.lower < task.upper)[weights]]
-            Derivatives(task, w, weights, self.allowed).verify()
+            DerivativeChecks(task, w, weights, self.allowed).verify()
 
     def _repeats(self, w: Vector) -> None:
         before = kept_state(self.given)

@@ -11,7 +11,7 @@ from era_lab.models.dynamic.report import DynamicsReport
 from era_lab.models.insight.answers import LEVEL
 from era_lab.models.insight.curves import Curve, grid, options, trace
 from era_lab.models.profile import Profile
-from era_lab.models.report import Report
+from era_lab.models.report import FitReport
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import BLANK
 from era_lab.report.models.checks import agreement_chart
@@ -25,7 +25,7 @@ MOST_BARS = 40
 SETTING = Ink(BLACK, "dots", symbol="●")
 
 
-def confusion_matrix(report: Report) -> str:
+def confusion_matrix(report: FitReport) -> str:
     assert report.confusion is not None
     pairs = zip(report.classes, report.confusion, strict=True)
     counts = [[name, *map(str, row)] for name, row in pairs]

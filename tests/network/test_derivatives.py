@@ -12,7 +12,7 @@ import era_lab
 from era_lab.core.engine import Engine
 from era_lab.plugin import activation, optimiser
 from era_lab.scenarios.experiment import compose
-from era_lab.testing.derivatives import DOUBLE, Derivatives
+from era_lab.testing.derivatives import DOUBLE, DerivativeChecks
 
 UNITS = {
     "sigmoid": expit,
@@ -137,7 +137,7 @@ def test_error_and_gradients_agree_with_finite_differences(case, range_):
 @given(networks())
 def test_its_plain_methods_agree_with_finite_differences_and_each_other(case):
     network, w = case
-    Derivatives(network, w, np.arange(min(network.size, 4)), DOUBLE).verify()
+    DerivativeChecks(network, w, np.arange(min(network.size, 4)), DOUBLE).verify()
 
 
 @settings(max_examples=30)

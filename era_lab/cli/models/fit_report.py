@@ -11,7 +11,7 @@ from era_lab.charts.description import GREY, GUIDE, Axis, Chart, Ink, Mark, Pane
 from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console
 from era_lab.models.gathering import gathered
-from era_lab.models.report import Report
+from era_lab.models.report import FitReport
 from era_lab.text import printable
 
 PLOTTED_TARGETS = 3
@@ -19,7 +19,7 @@ LARGEST_CONFUSION = 20  # classes
 RUN_SAMPLES = 256
 
 
-def print_report(report: Report, *, is_verbose: bool = False) -> None:
+def print_report(report: FitReport, *, is_verbose: bool = False) -> None:
     out = console()
     out.print(f"{printable(report.verdict)}\n", style="bold")
     out.print(report.description)
@@ -61,7 +61,7 @@ def _table(lines: Sequence[Sequence[str]], words: int) -> Table:
     return table
 
 
-def _charts(report: Report) -> Iterator[Chart]:
+def _charts(report: FitReport) -> Iterator[Chart]:
     if report.actual is None or report.predicted is None:
         return
     rows = "held-out" if len(report.held_out_rows) else "training"

@@ -31,7 +31,7 @@ from era_lab.fitting.tables.validation.scores import Judged, pictures
 from era_lab.fitting.tables.validation.sequences import guessed_blocks, lingers
 from era_lab.fitting.trainer import Trainer
 from era_lab.models.encoding import Classes, Number, within_limits
-from era_lab.models.report import Report, Score, Suspect
+from era_lab.models.report import FitReport, Score, Suspect
 from era_lab.models.table import FittedModel
 
 # These two only decide whether a notice is given.
@@ -167,7 +167,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             scatter=scatter,
         )
 
-    def report(self, mix: list[Mix], model: FittedModel) -> Report:
+    def report(self, mix: list[Mix], model: FittedModel) -> FitReport:
         examples, exams = self.examples, self._exams
         scores, shown, suspects = [], [], list(self._wild_cells)
         verdicts: list[str] = []
@@ -189,7 +189,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             *self.halt_notices(),
             *verdicts,
         ]
-        return Report(
+        return FitReport(
             kind="classification" if examples.classes else "regression",
             rows=len(examples.table),
             inputs=[part.name for part in model.inputs],

@@ -16,12 +16,12 @@ from era_lab.errors import InputError
 from era_lab.models.dynamic.excitation import WINDOW, Excitation
 from era_lab.models.dynamic.members import MOST_MEMBERS, NarxMember
 from era_lab.models.dynamic.report import DynamicsReport, RunExcerpt
-from era_lab.models.dynamic.runs import STRAYED, UNFAMILIAR, FreeRuns, Simulation
+from era_lab.models.dynamic.runs import STRAYED, UNFAMILIAR, Simulation, TimelineRuns
 from era_lab.models.dynamic.signals import SPIKE, START, SignalModel
 from era_lab.models.dynamic.transfer import TransferFunction, transfer_functions
 from era_lab.models.dynamic.uncertainty import Uncertainty
 from era_lab.models.insight.answers import LEVEL, check_level
-from era_lab.models.report import Report
+from era_lab.models.report import FitReport
 
 NO_STEPS = (
     "Steps can be added only to one record, and only with no inputs. "
@@ -41,7 +41,7 @@ class DynamicModel(SignalModel):
     excitation: Excitation | None = pydantic.Field(default=None, repr=False)
     # These are measured rows, so they are never written. The files of 0.2.0 hold them.
     traces: list[RunExcerpt] = pydantic.Field(default_factory=list, exclude=True, repr=False)
-    _report_type: ClassVar[type[Report]] = DynamicsReport
+    _report_type: ClassVar[type[FitReport]] = DynamicsReport
 
     @pydantic.model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -176,13 +176,15 @@ class DynamicModel(SignalModel):
             ]
         return self._runs(table, timeline, 0).from_start(table, inputs, given), notices
 
-    def _runs(self, table: Table, timeline: Timeline, steps: int) -> FreeRuns:
+    def _runs(self, table: Table, timeline: Timeline, steps: int) -> TimelineRuns:
         if steps:
             _check_steps(steps, len(table))
             group = self._find(table, self.targets, self.group)
             if group is not None and len(set(group.labels)) > 1:
                 raise InputError(NO_STEPS)
-        return FreeRuns(self.members, self.inputs, self.targets, self.excitation, timeline, steps)
+        return TimelineRuns(
+            self.members, self.inputs, self.targets, self.excitation, timeline, steps
+        )
 
     def _shaped(self, outputs: Matrix) -> np.ndarray:
         return outputs[:, 0] if len(self.targets) == 1 else outputs

@@ -9,7 +9,7 @@ import pydantic
 
 from era_lab.core.arrays import Indices, Matrix
 from era_lab.models.files import Stored
-from era_lab.models.report import Metrics, Report, Score
+from era_lab.models.report import FitReport, Metrics, Score
 from era_lab.text import printable
 
 DRAWN_ROWS = 600
@@ -41,7 +41,7 @@ class DynamicsScore(Score):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DynamicsReport(Report):
+class DynamicsReport(FitReport):
     """`predicted` holds the free runs, and `networks` each member's lags and size."""
 
     scores: Annotated[Sequence[DynamicsScore], pydantic.Field(min_length=1)]

@@ -32,7 +32,7 @@ class Simulation(NamedTuple):
     timeline: Timeline  # which has the notices, and gives the times of the added rows
 
 
-class FreeRuns:
+class TimelineRuns:
     """Gathers the runs through one timeline, and through `steps` samples after it."""
 
     def __init__(

@@ -10,7 +10,7 @@ from era_lab.models.gathering import gathered
 from era_lab.models.insight.answers import answers_at
 from era_lab.models.insight.curves import typical_point
 from era_lab.models.polynomial import equations
-from era_lab.models.report import Report
+from era_lab.models.report import FitReport
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import setting
 from era_lab.report.frame import Document, Part, Section, text_table
@@ -99,7 +99,7 @@ def _accuracy(model: FittedModel) -> Iterator[Part]:
         yield calibration_chart(model.classes, known.calibration)
 
 
-def _lines_explained(report: Report) -> Iterator[str]:
+def _lines_explained(report: FitReport) -> Iterator[str]:
     score = report.scores[0]
     if score.held_out:
         yield "The held-out line is what to expect on new rows."
@@ -112,7 +112,7 @@ def _lines_explained(report: Report) -> Iterator[str]:
     yield "The training line is for rows that the model learnt from, so it flatters."
 
 
-def _suspects(report: Report) -> list[Part]:
+def _suspects(report: FitReport) -> list[Part]:
     lines = [[str(s.row), s.target, amount(s.expected, 3)] for s in report.suspects]
     if not lines:
         return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from era_lab.models.report import Report, Score
+from era_lab.models.report import FitReport, Score
 from era_lab.models.table import FittedModel
 from era_lab.models.wording import what_matters
 from era_lab.text import in_words
@@ -27,7 +27,7 @@ def opening(model: FittedModel) -> dict[str, str]:
     }
 
 
-def _distrust(model: FittedModel, report: Report) -> Iterator[str]:
+def _distrust(model: FittedModel, report: FitReport) -> Iterator[str]:
     tested = [(score.target, score.held_out, score) for score in report.scores if score.held_out]
     if report.interrupted:
         yield "The fit was stopped before it had finished."
