@@ -1,6 +1,6 @@
 """Judging a solution on fresh points, and fitting the task to it: its points, weights and units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,11 @@ from era_lab.equations.collocation import Collocation
 from era_lab.equations.terms import Term
 
 CANDIDATES = 6  # fresh points for each that is kept
-LEAST_FRESH_POINTS = 2000
+LEAST_FRESH_POINTS = 2000  # so that a solve on few points is still judged on many
 WORST = 0.07  # the share of the points that go to the largest residuals
 KEPT = 0.4  # and the share that stay where those were, or a fitted front would lose its points
 FACE_SHARES = (0.0, 0.1, 0.15, 0.25)  # of the points inside, by a face's dimensions
-LEAST_ON_A_FACE = 20
+LEAST_ON_A_FACE = 20  # or a small share would leave a face almost free
 
 
 def spread_points(terms: Sequence[Term], count: int, random: np.random.Generator) -> list[Matrix]:
@@ -61,9 +61,15 @@ class AdaptiveCollocation(Collocation):
 class Review:
     """A solution's residuals on points that it was not trained on."""
 
-    def __init__(self, task: Collocation, w: Vector, random: np.random.Generator) -> None:
+    def __init__(
+        self,
+        task: Collocation,
+        w: Vector,
+        random: np.random.Generator,
+        least_points: int = LEAST_FRESH_POINTS,
+    ) -> None:
         self.task, self.w = task, w
-        count = max(CANDIDATES * len(task.points[0]), LEAST_FRESH_POINTS)
+        count = max(CANDIDATES * len(task.points[0]), least_points)
         points = spread_points(task.terms, count, random)
         self.fresh = Collocation(task.ansatz, task.terms, points, task.weights)
         self.residuals: list[Matrix] = []  # for each term, as shares of the parts that cancel
@@ -93,15 +99,17 @@ class Review:
         """The root mean square of each term's worst result."""
         return np.array([_rms(residuals).max() for residuals in self.residuals])
 
-    def misfits(self) -> dict[str, float]:
-        """Return the root mean square by which each measured field is missed, in its units."""
-        misfits = {}
+    def misses(self) -> Iterator[tuple[int, Matrix, Vector]]:
+        """Yield each measured field, its points, and how far it is missed there, in its units."""
         for term in self.task.terms:
             if term.measured is not None:
-                field = term.reads[0].field
-                values = self.task.ansatz.evaluate(self.w, term.measured)[:, field]
-                misfits[term.fields[field]] = float(_rms(values - term.measured[:, -1]))
-        return misfits
+                field, points = term.reads[0].field, term.measured[:, :-1]
+                values = self.task.ansatz.evaluate(self.w, points)[:, field]
+                yield field, points, values - term.measured[:, -1]
+
+    def misfits(self) -> dict[str, float]:
+        names = self.task.terms[0].fields
+        return {names[field]: float(_rms(misses)) for field, _, misses in self.misses()}
 
     def resampled(self, growth: float = 1.0) -> Collocation:
         """Return the task on new points, with more of them where the residual is large."""

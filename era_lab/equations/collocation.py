@@ -20,7 +20,7 @@ ROWS_AT_A_TIME = 64  # of the Jacobian, which then stay in the processor's cache
 LEAST_UNKNOWN_STEP = 1e-9  # of its unit, for differences by an unknown that is near zero
 
 
-class Block:
+class ResidualBlock:
     """A term's residuals at some points, for one w. Their derivatives are found when asked for."""
 
     def __init__(
@@ -128,18 +128,20 @@ class Collocation(Task):
         self.gradients_per_jacobian = count / self.patterns
         # Each thread's blocks at the latest w, and at the latest that was linearised: an epoch asks
         # about a trial point between two questions about the model's point.
-        self._kept: dict[tuple[int, bool], tuple[bytes, list[Block]]] = {}
+        self._kept: dict[tuple[int, bool], tuple[bytes, list[ResidualBlock]]] = {}
 
-    def blocks_of(self, term: int, w: Vector, chosen: Indices | None = None) -> Iterator[Block]:
+    def blocks_of(
+        self, term: int, w: Vector, chosen: Indices | None = None
+    ) -> Iterator[ResidualBlock]:
         points = self.points[term]
         weights = self.weights[term] * math.sqrt(self.residual_count / len(points))
         if chosen is not None:
             points = points[chosen]
         for first in range(0, len(points), POINTS_IN_A_BLOCK):
             part = points[first : first + POINTS_IN_A_BLOCK]
-            yield Block(self.ansatz, w, self.terms[term], part, weights)
+            yield ResidualBlock(self.ansatz, w, self.terms[term], part, weights)
 
-    def _blocks(self, w: Vector, *, is_linearised: bool = False) -> list[Block]:
+    def _blocks(self, w: Vector, *, is_linearised: bool = False) -> list[ResidualBlock]:
         thread, key = threading.get_ident(), w.tobytes()
         known = dict(self._kept.get((thread, kind), (b"", [])) for kind in (False, True))
         if (blocks := known.get(key)) is None:
@@ -163,7 +165,9 @@ class Collocation(Task):
             return np.concatenate([block.times(v) for block in blocks])
 
         def transposed_times(u: Vector) -> Vector:
-            return sum(map(Block.transposed_times, blocks, np.split(u, ends)), np.zeros(self.size))
+            return sum(
+                map(ResidualBlock.transposed_times, blocks, np.split(u, ends)), np.zeros(self.size)
+            )
 
         return times, transposed_times
 
@@ -193,7 +197,7 @@ class Collocation(Task):
             factors.append(KroneckerFactors(places.astype(np.int64), *products))
         return factors
 
-    def _chosen_blocks(self, w: Vector, patterns: Indices) -> Iterator[Block]:
+    def _chosen_blocks(self, w: Vector, patterns: Indices) -> Iterator[ResidualBlock]:
         """The patterns are the points of one term after another."""
         for term, points in enumerate(self.points):
             yield from self.blocks_of(term, w, patterns[(patterns >= 0) & (patterns < len(points))])

@@ -17,7 +17,7 @@ from era_lab.equations.functions import EASE, bind, call, parameters_of
 from era_lab.equations.horizon import time_of
 from era_lab.equations.progress import showing
 from era_lab.equations.regions import Locus
-from era_lab.equations.rounds import Growth, Training
+from era_lab.equations.rounds import Growable, Training
 from era_lab.equations.scales import first_scales
 from era_lab.equations.solving import Search
 from era_lab.equations.terms import Term
@@ -34,7 +34,7 @@ Function = Callable[..., Any]
 HIDDEN = {1: (10, 10, 10), 2: (12, 12, 12, 12), 3: (14, 14, 14, 14), 4: (14, 14, 14, 14)}
 POINTS = {1: 300, 2: 800, 3: 1200, 4: 1500}
 ACTIVATIONS = ("tanh", "sine")  # the first suits fronts, and the second waves
-TEST_POINTS = 10_000
+TEST_POINTS = 10_000  # which give the distance from `exact` to about a hundredth of itself
 
 
 class Equation(AdaptiveCollocation):
@@ -90,7 +90,8 @@ class Equation(AdaptiveCollocation):
         named: set[str] = set()
 
         def term(name: str, locus: Locus, function: Function) -> Term:
-            bound = bind(name, function, [*self.fields, *box.names], [*self.unknowns, EASE])
+            in_order, by_name = [*self.fields, *box.names], [*self.unknowns, EASE]
+            bound = bind(name, function, in_order, by_name, exactly=box.names)
             named.update(parameters_of(name, function))
             return Term.over(locus, name, bound, self.fields, self._guesses)
 
@@ -101,7 +102,7 @@ class Equation(AdaptiveCollocation):
             terms += statement.read_measurements(measured, box, self.fields)
         statement.check_fields_are_read(terms)
 
-        self._growth = Growth(points=points is None, width=hidden is None)
+        self._growth = Growable(points=points is None, width=hidden is None)
         self._activations = ACTIVATIONS if activation is None else (activation,)
         variables = len(box.names)
         layers, count = statement.read_network(
@@ -201,18 +202,20 @@ class Equation(AdaptiveCollocation):
         return Collocation(ansatz, self.terms, self.points, self.weights), w
 
     def _describe_horizon(self, share: float) -> str:
-        box, time = self.ansatz.box, time_of(self.terms) or 0
+        box, time = self.ansatz.box, time_of(self.terms)
+        assert time is not None
         end = box.low[time] + share * (box.high[time] - box.low[time])
         return f" From the start, it could be followed only to about {box.names[time]} = {end:.2g}."
 
     def _conclude(self, training: Training, remarks: str = "") -> Solution:
         review = training.final_review()
         ansatz, verdict = review.task.ansatz, judge(review, self.unknowns)
-        message = (
-            f"It converged, with a relative residual of {verdict.residual:.1e} on fresh points."
-        )
         if verdict.doubt:
             message = f"It has not converged. {verdict.doubt}"
+        else:
+            message = (
+                f"It converged, with a relative residual of {verdict.residual:.1e} on fresh points."
+            )
         return Solution.of(
             ansatz,
             review.w,

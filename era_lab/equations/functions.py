@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,21 +15,30 @@ from era_lab.network.jets.passes import Derivative
 
 EASE = "ease"  # a function with this parameter has easier forms, below its real one at 1
 STEP = 6e-6  # the cube root of the rounding error, which suits central differences
-STEP_AT_A_KINK = 1e-9
+STEP_AT_A_KINK = 1e-9  # seldom straddles the kink, and still leaves seven digits
 KINK = 1e-3  # a second difference above this share of the usual first one is not smooth
+ARRAY_ATTRIBUTES = frozenset(dir(np.ndarray)) - {"T"}  # u.T, a slip for u.t, would be u itself
 
 
-class Read(NamedTuple):
+class FieldDerivative(NamedTuple):
     """A derivative of a field."""
 
     field: int
     derivative: Derivative
 
 
-class Field(NDArrayOperatorsMixin):
+@lru_cache
+def _differentiated(box: Box, read: FieldDerivative, name: str) -> FieldDerivative:
+    whole = f"{box.spell(read.derivative)}_{name}" if read.derivative else name
+    return FieldDerivative(read.field, box.derivative(whole))
+
+
+class FieldValues(NDArrayOperatorsMixin):
     """Acts as an array of a field's values, and has its derivatives as attributes."""
 
-    def __init__(self, box: Box, look_up: Callable[[Read], Vector], read: Read) -> None:
+    def __init__(
+        self, box: Box, look_up: Callable[[FieldDerivative], Vector], read: FieldDerivative
+    ) -> None:
         self._box, self._look_up, self._read = box, look_up, read
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Vector:
@@ -37,7 +46,7 @@ class Field(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         def plain(values: Sequence[Any]) -> tuple[Any, ...]:
-            return tuple(np.asarray(x) if isinstance(x, Field) else x for x in values)
+            return tuple(np.asarray(x) if isinstance(x, FieldValues) else x for x in values)
 
         if "out" in options:
             options["out"] = plain(options["out"])
@@ -46,11 +55,9 @@ class Field(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        if hasattr(np.ndarray, name) and name not in self._box.names:
+        if name in ARRAY_ATTRIBUTES and name not in self._box.names:
             return getattr(np.asarray(self), name)
-        whole = self._box.spell(self._read.derivative) + "_" + name
-        derivative = self._box.derivative(whole.removeprefix("_"))
-        return Field(self._box, self._look_up, Read(self._read.field, derivative))
+        return FieldValues(self._box, self._look_up, _differentiated(self._box, self._read, name))
 
     def __getitem__(self, index: Any) -> Any:
         return np.asarray(self)[index]
@@ -82,7 +89,7 @@ def call(name: str, function: Callable[..., Any], count: int, arguments: Sequenc
         raise InputError(f"In {name}, the result must be real numbers, not {result!r:.60}.")
     if any(row.shape not in ((), (count,)) for row in rows):
         raise InputError(f"In {name}, each result must have one number for each point.")
-    return np.array([np.broadcast_to(row, count) for row in rows])
+    return np.array([row if row.ndim else np.full(count, row) for row in rows])
 
 
 def parameters_of(name: str, function: Any) -> Mapping[str, inspect.Parameter]:
@@ -92,11 +99,18 @@ def parameters_of(name: str, function: Any) -> Mapping[str, inspect.Parameter]:
         raise InputError(f"Give a Python function for {name}, not {function!r:.60}.") from None
 
 
-def bind(name: str, function: Any, names: Sequence[str], keywords: Sequence[str] = ()) -> Any:
+def bind(
+    name: str,
+    function: Any,
+    names: Sequence[str],
+    keywords: Sequence[str] = (),
+    exactly: Sequence[str] = (),
+) -> Any:
     """Return a function that takes a value for each name and each keyword, in order.
 
     The user's function may name any of them as its parameters. Otherwise it gets all the `names`
-    in order, and the keywords by name.
+    in order, and the keywords by name. Those in `exactly` cannot go under other names, or else a
+    coefficient that was never declared would be given a variable's values.
     """
     every, parameters = [*names, *keywords], parameters_of(name, function)
     if all(_can_go_by_name(parameter, every) for parameter in parameters.values()):
@@ -108,16 +122,20 @@ def bind(name: str, function: Any, names: Sequence[str], keywords: Sequence[str]
         for own in keywords
         if own in parameters or (takes_any and own != EASE)
     }
-    pairs = zip(parameters, names, strict=False)
-    is_in_order = all(own == due or own not in names for own, due in pairs)
+    is_in_order = all(
+        own.name == due or (own.name not in every and due not in exactly)
+        for own, due in zip(parameters.values(), names, strict=False)
+        if own.kind is not own.VAR_POSITIONAL and not own.name.startswith("_")
+    )
     try:
         inspect.signature(function).bind(*names, **places)
     except TypeError:
         is_in_order = False
     if not is_in_order:
         wanted = ", ".join(own for own in every if own != EASE)
+        hint = " A coefficient that is to be fitted goes in unknowns." if keywords else ""
         raise InputError(
-            f"In {name}, the parameters ({', '.join(parameters)}) should be ({wanted})."
+            f"In {name}, the parameters ({', '.join(parameters)}) should be ({wanted}).{hint}"
         )
     return partial(_pass_on, function, len(names), places)
 

@@ -13,7 +13,7 @@ from era_lab.equations.adaptation import Review, spread_points
 from era_lab.equations.collocation import Collocation
 from era_lab.equations.terms import Term
 
-ANCHORS = 100
+ANCHORS = 100  # enough to hold a smooth solution in place, and few beside the other rows
 
 
 def time_of(terms: Sequence[Term]) -> int | None:

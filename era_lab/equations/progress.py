@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-QUIET_SECONDS = 2.0
+QUIET_SECONDS = 2.0  # so that a short solve shows nothing
 
 
 @contextmanager

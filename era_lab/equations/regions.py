@@ -11,10 +11,11 @@ from era_lab.equations.functions import call
 from era_lab.errors import InputError
 from era_lab.network.jets.ansatz import Box
 
-MOST_TRIES = 2**20
+MOST_TRIES = 2**20  # a region that so many points miss counts as empty
+MORE_TRIES = 4  # times as many, when too few fell inside
 CHORD = 0.1  # the longest that is laid across a cut, as a share of the box
 CROWDING = 0.8  # points lie five times as densely at the box's sides, where errors gather
-BISECTIONS = 50
+BISECTIONS = 50  # which narrow a chord to the rounding error
 NUDGE = 1e-12  # off a face and into the box, so that `inside` may use strict inequalities
 
 
@@ -56,7 +57,7 @@ class Locus:
                 return points[:count]
             if tries >= MOST_TRIES:
                 return np.resize(points, (count, len(is_free))) if len(points) else points
-            tries *= 4
+            tries *= MORE_TRIES
 
     def holds(self, points: Matrix) -> Any:
         if self.inside is None:
@@ -76,8 +77,10 @@ class Locus:
         ends = np.clip([points - half, points + half], self.low, self.high)
         is_first_in = self.holds(ends[0])
         crosses = is_first_in != self.holds(ends[1])
+        if not crosses.any():
+            return points[:0]
         inner, outer = np.where(is_first_in[:, None], ends, ends[::-1])[:, crosses]
-        for _ in range(BISECTIONS if crosses.any() else 0):
+        for _ in range(BISECTIONS):
             middle = (inner + outer) / 2
             is_in = self.holds(middle)[:, None]
             inner, outer = np.where(is_in, middle, inner), np.where(is_in, outer, middle)

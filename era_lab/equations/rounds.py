@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.arrays import Vector
 from era_lab.core.engine import Engine, draw_batch
 from era_lab.core.running.run import Run
 from era_lab.equations.adaptation import Review, balanced
@@ -17,18 +17,19 @@ from era_lab.scenarios.experiment import compose
 EPOCHS = 15  # in a round: more let a front slip between the points
 STEP = {"name": "geodesic", "shrink": 2.0, "grow": 3.0}  # so that most first trials succeed
 FIRST_DAMPING = 1e-3  # as a share of the largest curvature
-LEAST_DAMPING = 1e-20
+LEAST_DAMPING = 1e-20  # below the rounding of that curvature, so only to keep it positive
 LEAST_SPREAD = 1e-3  # of the first one, or a field that is constant would be judged by its noise
 UNIT_SHRINKAGE = 10.0  # the most in a round, so that an unknown can pass through zero
 OVERFITTING = 2.0  # the residual on fresh points over that in training, above which they grow
-POINT_GROWTH = 1.25
-MOST_ROWS_PER_WEIGHT = 10
-SLOW_ROUNDS = 4
+POINT_GROWTH = 1.25  # small, since every later epoch pays for the points
+MOST_ROWS_PER_WEIGHT = 10  # beyond which a lack of points is not the trouble
+SLOW_ROUNDS = 4  # over which progress is judged, since that of one round is erratic
 SLOW_GAIN = 2.0  # a network that gains less in those rounds is widened
 WIDENING = 3  # units in each layer
 # Noise must not bend the solution, so measurements count for less until their misfit is this small.
 WEIGHTED_MISFIT = 1e-4
 EMPHASIS_SHRINKAGE = 3.0  # the most in a round
+FINAL_POINTS = 30_000  # to find narrow features, at about the cost of three epochs
 WORK_IN_AN_EPOCH = 2e8  # whatever its size
 WORK_IN_A_ROW = 1500  # an epoch's time, but for J'J, as that many more weights in J'J
 
@@ -37,17 +38,16 @@ class Descent(NamedTuple):
     w: Vector
     error: float
     damping: float  # as a share of the largest curvature
-    curvature: Matrix  # the latest Gauss-Newton matrix
 
 
-def descend(task: Collocation, w: Vector, epochs: int, damping: float = FIRST_DAMPING) -> Descent:
+def descend(task: Collocation, w: Vector, damping: float) -> Descent:
     """Run geodesic Levenberg-Marquardt, from the damping at which it last stopped."""
     dampings = [0.0]
 
     def observe(run: Run) -> None:
         dampings.append(run._region.damping or dampings[-1])
 
-    experiment = compose(task, "lm", STEP | {"tau": damping}, runs=1, max_epochs=epochs)
+    experiment = compose(task, "lm", STEP | {"tau": damping}, runs=1, max_epochs=EPOCHS)
     engine = Engine(experiment.composition, experiment.settings, observe)
     batch = draw_batch(task, experiment.settings, 0, np.zeros(1, np.int64), w[None])
     try:
@@ -59,11 +59,11 @@ def descend(task: Collocation, w: Vector, epochs: int, damping: float = FIRST_DA
     curvature = task.error_scale * engine.run.model.matrix
     share = dampings[-1] / (curvature.diagonal().max() or 1.0)
     damping = min(max(share, LEAST_DAMPING), FIRST_DAMPING) if share > 0.0 else FIRST_DAMPING
-    return Descent(batch.weights[0], engine.run.best_error, damping, curvature)
+    return Descent(batch.weights[0], engine.run.best_error, damping)
 
 
 @dataclass(frozen=True)
-class Growth:
+class Growable:
     """What may grow: all that the user has not set."""
 
     points: bool
@@ -74,7 +74,7 @@ class Training:
     """Keeps the next round's task and start, and the best solution that any round has left."""
 
     def __init__(
-        self, task: Collocation, w: Vector, growth: Growth, random: np.random.Generator
+        self, task: Collocation, w: Vector, growth: Growable, random: np.random.Generator
     ) -> None:
         self._growth, self._random = growth, random
         self._least_spreads = LEAST_SPREAD * task.ansatz.spreads
@@ -106,7 +106,7 @@ class Training:
     def advance(self) -> float:
         """Train for a round, and return its work: about the number of multiplications."""
         task = self._task
-        descent = descend(task, self._w, EPOCHS, self._damping)
+        descent = descend(task, self._w, self._damping)
         self._damping = descent.damping
         review = self.consider(descent.w)
         self._discount_noise(review)
@@ -124,7 +124,8 @@ class Training:
     def final_review(self) -> Review:
         """Review the best weights again, since the points that chose them could flatter them."""
         best = self.best
-        return Review(balanced(best.task, best.w, self._emphasis), best.w, self._random)
+        task = balanced(best.task, best.w, self._emphasis)
+        return Review(task, best.w, self._random, FINAL_POINTS)
 
     def _rescaled(self, w: Vector) -> tuple[Collocation, Vector]:
         """Take the fields' spreads and the unknowns' units from the solution so far."""

@@ -7,19 +7,19 @@ import numpy as np
 from era_lab.core.arrays import Vector
 from era_lab.equations.collocation import Collocation
 from era_lab.equations.horizon import anchored, drift, shortened, time_of
-from era_lab.equations.rounds import Growth, Training
+from era_lab.equations.rounds import Growable, Training
 
-RACE_ROUNDS = 3
+RACE_ROUNDS = 3  # few, since the loser's work is wasted
 TOLERANCE = 3e-7  # of the relative residual, at an effort of 1
 WORK = 1e12  # multiplications at an effort of 1: some 300 epochs in two variables
 ROUGH = 1e-3  # a relative residual above this is no answer yet,
 OVERTIME = 3.0  # and may take so many times that work
-LEAST_GAIN = 1.3
+LEAST_GAIN = 1.3  # a smaller fall of the residual could be the luck of the fresh points
 PATIENCE = 8  # rounds without that gain, after which it stops
 ROUGH_PATIENCE = 3  # the same, before a rough solution is sought again by a growing horizon
 FIRST_STRIDE = 0.125  # of the horizon, as a share of the whole time
-LEAST_STRIDE = 0.01
-STRIDE_GROWTH = 1.5
+LEAST_STRIDE = 0.01  # a horizon that cannot move so far has met a blow-up
+STRIDE_GROWTH = 1.5  # less than the halving after a failure, which wastes a training
 MOST_DRIFT = 0.01  # a longer horizon that moves the earlier solution more has passed a blow-up
 EASY_ROUNDS = 2  # a stride that takes no more is followed by a longer one
 
@@ -29,7 +29,7 @@ class Search:
 
     def __init__(
         self,
-        growth: Growth,
+        growth: Growable,
         effort: float,
         random: np.random.Generator,
         show: Callable[[str], object],

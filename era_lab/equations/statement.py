@@ -15,8 +15,10 @@ from era_lab.network.jets.ansatz import MOST_VARIABLES, Box
 from era_lab.network.jets.orders import derivatives_of
 from era_lab.network.units import SUMS, unit_called
 
+# Far more than a solve can use: these refuse a slip before it fills the memory.
 MOST_UNITS = 1024
 MOST_POINTS = 100_000
+ROUNDING = 1e-9  # of a range, by which a face or a measurement may lie outside it
 CUT = "cut"  # the face that `inside` makes
 
 
@@ -135,12 +137,12 @@ def _read_face(face: Any, box: Box, inside: Callable[..., Any] | None) -> tuple[
                 f"which is from {box.low[i]:g} to {box.high[i]:g}."
             )
         low[i], high[i] = ends.min(), ends.max()
-    where = ", ".join(f"{name} = {place}" for name, place in face.items())
+    where = ", ".join(f"{name} = {np.asarray(face[name]).tolist()}" for name in face)
     return where or "the whole domain", Locus(box, low, high, inside)
 
 
 def _lies_in(box: Box, variable: int, values: Vector) -> Any:
-    rounding = 1e-9 * (box.high[variable] - box.low[variable])
+    rounding = ROUNDING * (box.high[variable] - box.low[variable])
     return (box.low[variable] - rounding <= values) & (values <= box.high[variable] + rounding)
 
 
@@ -161,16 +163,20 @@ def read_measurements(measured: Any, box: Box, fields: tuple[str, ...]) -> list[
     except (TypeError, ValueError):
         raise InputError("The columns of measured must be numbers, and equally long.") from None
     columns = dict(zip(measured, map(np.ravel, arrays), strict=True))
-    for variable, name in enumerate(box.names):
-        if len(strays := np.flatnonzero(~_lies_in(box, variable, columns[name]))):
-            place = columns[name][strays[0]]
-            raise InputError(f"The measurement at {name} = {place:g} lies outside the domain.")
     terms = []
     for field, name in enumerate(fields):
-        if name in columns:
-            rows = np.column_stack([columns[x] for x in (*box.names, name)])
-            rows = rows[~np.isnan(rows[:, -1])]
-            if not len(rows) or np.isinf(rows).any():
-                raise InputError(f"The measurements of {name} must be finite, with NaN for gaps.")
-            terms.append(Term.of_measurements(box, fields, field, rows))
+        if name not in columns:
+            continue
+        if np.size(measured[name]) not in (1, len(columns[name])):  # as a column against a row
+            shapes = ", ".join(f"{x} {np.shape(measured[x])}" for x in measured)
+            raise InputError(f"measured needs one {name} for each point, but has shapes {shapes}.")
+        rows = np.column_stack([columns[x] for x in (*box.names, name)])
+        rows = rows[~np.isnan(rows[:, -1])]
+        if not len(rows) or np.isinf(rows[:, -1]).any():
+            raise InputError(f"The measurements of {name} must be finite, with NaN for gaps.")
+        for variable in range(len(box.names)):
+            if len(strays := rows[~_lies_in(box, variable, rows[:, variable])]):
+                place = box.describe(strays[0])
+                raise InputError(f"The measurement of {name} at {place} lies outside the domain.")
+        terms.append(Term.of_measurements(box, fields, field, rows))
     return terms

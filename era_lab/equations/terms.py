@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
-from era_lab.equations.functions import Field, Read, call
+from era_lab.equations.functions import FieldDerivative, FieldValues, call
 from era_lab.equations.regions import Locus
 from era_lab.errors import InputError
 from era_lab.network.jets.ansatz import Box
@@ -28,7 +29,7 @@ class Term:
     function: Callable[..., Any]
     box: Box
     fields: tuple[str, ...]
-    reads: tuple[Read, ...]
+    reads: tuple[FieldDerivative, ...]
     results: int
     locus: Locus | None
     measured: Matrix | None = None  # the variables, and then the value
@@ -49,13 +50,15 @@ class Term:
         if not len(points):
             raise InputError(f"No point is left for {name}: check the domain and inside.")
         points = np.resize(points, (TRIAL_POINTS, points.shape[1]))
-        seen: dict[Read, Vector] = {}
+        seen: dict[FieldDerivative, Vector] = {}
 
         def results(chosen: slice) -> Matrix:
-            def look_up(read: Read) -> Vector:
+            def look_up(read: FieldDerivative) -> Vector:
                 return seen.setdefault(read, random.uniform(1.0, 2.0, TRIAL_POINTS))[chosen]
 
-            given = [Field(locus.box, look_up, Read(i, ())) for i in range(len(fields))]
+            given = [
+                FieldValues(locus.box, look_up, FieldDerivative(i, ())) for i in range(len(fields))
+            ]
             columns = points[chosen].T.copy()
             return call(name, function, columns.shape[1], [*given, *columns, *guesses, 1.0])
 
@@ -66,6 +69,8 @@ class Term:
             raise InputError(
                 f"In {name}, no field is used. For {fields[0]} = 1, write {fields[0]} - 1."
             )
+        if len(whole) != len(part):
+            raise InputError(f"In {name}, each result must have one number for each point.")
         if not np.allclose(whole[:, 1::2], part, rtol=1e-9, atol=0.0, equal_nan=True):
             raise InputError(
                 f"In {name}, the result at one point depends on other points. "
@@ -79,13 +84,13 @@ class Term:
             return arguments[field] - arguments[len(fields) + len(box.names)]
 
         name = f"the measurements of {fields[field]}"
-        return cls(name, miss, box, fields, (Read(field, ()),), 1, None, rows)
+        return cls(name, miss, box, fields, (FieldDerivative(field, ()),), 1, None, rows)
 
-    @property
+    @cached_property
     def calculus(self) -> Calculus:
         return calculus_for(tuple(read.derivative for read in self.reads))
 
-    @property
+    @cached_property
     def places(self) -> tuple[list[int], slice, list[int]]:
         """Index a jet, to give a row for each read."""
         derivatives = [self.calculus.derivatives.index(read.derivative) for read in self.reads]
@@ -99,8 +104,13 @@ class Term:
 
     def __call__(self, points: Matrix, arguments: Matrix) -> Matrix:
         """Return a row for each result."""
+        if len(points) == self.results > 1:  # a square answer would not show which way round it is
+            return self(np.tile(points, (2, 1)), np.tile(arguments, 2))[:, : len(points)]
         values = dict(zip(self.reads, arguments, strict=False))
-        fields = [Field(self.box, values.__getitem__, Read(i, ())) for i in range(len(self.fields))]
+        fields = [
+            FieldValues(self.box, values.__getitem__, FieldDerivative(i, ()))
+            for i in range(len(self.fields))
+        ]
         unknowns = arguments[len(self.reads) :, 0]
         given = [*fields, *points.T.copy(), *unknowns, self.ease]
         return call(self.name, self.function, len(points), given)

@@ -5,58 +5,85 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from era_lab.core.arrays import Vector
 from era_lab.equations.adaptation import Review, spread_points
 from era_lab.equations.collocation import Collocation
-from era_lab.equations.functions import Read
-from era_lab.equations.rounds import descend
+from era_lab.equations.functions import FieldDerivative
 
 LARGEST_RESIDUAL = 3e-3  # in trials, the error was seldom more than a few times the residual
 LARGEST_BOUND = 0.03  # of the error, which was mostly a tenth of its bound or less
 # A network follows a loose solution only to about this, so a smaller residual proves no more.
 LEAST_RESIDUAL = 3e-7
 ROUNDING = 1e-15  # of the Gauss-Newton matrix, as a share of its largest eigenvalue
-POWER_ITERATIONS = 8
+POWER_ITERATIONS = 8  # the bound is needed only roughly
 POINTS_PER_WEIGHT = 2  # at least, so that no change can hide between them
-PROBED_POINTS = 500
+PROBED_POINTS = 500  # at which a change in the fields is measured
+# Misses that neighbouring measurements share are no noise. They condemn a fit if they pass both:
+LARGEST_SHARED_MISS = 0.3  # of the field's spread, so that a model may be somewhat inexact
+CHANCE_CORRELATION = 3.0  # over the root of the count: noise seldom reaches it
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Convergence:
     residual: float
     doubt: str  # empty if it has converged
     standard_errors: dict[str, float]  # of the unknowns, if it has converged on measurements
 
 
-def judge(review: Review, unknowns: tuple[str, ...]) -> Verdict:
+def judge(review: Review, unknowns: tuple[str, ...]) -> Convergence:
     terms = review.task.terms
     laws = [i for i, term in enumerate(terms) if term.locus is not None]
     worst = max(laws, key=review.shares.__getitem__)
     residual = float(review.shares[worst])
-    sensitivity = Sensitivity(review)
-    doubt = review.failure
-    if not doubt and residual > LARGEST_RESIDUAL:
+    if review.failure:
+        return Convergence(residual, review.failure, {})
+    if residual > LARGEST_RESIDUAL:
         point = review.fresh.points[worst][abs(review.residuals[worst]).max(axis=0).argmax()]
         doubt = (
             f"On fresh points, {terms[worst].name} is off by {residual:.2g} of its size, and most "
-            f"at {terms[0].box.describe(point)}. The solution may blow up or jump, the conditions "
-            "may contradict each other or the equation, or it may need more effort."
+            f"at {terms[0].box.describe(point)}. The solution may blow up, it or a source may "
+            "jump, the conditions may contradict each other or the equation, or it may need more "
+            "effort."
         )
-    elif not doubt:
-        amplification, loosest = sensitivity.amplification()
-        weighted = max(math.sqrt(sum(review.squares[i] for i in laws)), LEAST_RESIDUAL)
-        if not amplification * weighted <= LARGEST_BOUND:
-            name = (*terms[0].fields, *unknowns)[loosest]
-            doubt = (
-                f"The residual is small, but {name} could be quite different with one as small. "
-                "A condition or measurements may be missing, the solution may blow up, or it is "
-                "so sensitive that it needs more effort."
-            )
+        return Convergence(residual, doubt, {})
+    if doubt := _describe_poor_fit(review):
+        return Convergence(residual, doubt, {})
+    sensitivity = Sensitivity(review)
+    amplification, loosest = sensitivity.amplification()
+    weighted = max(math.sqrt(sum(review.squares[i] for i in laws)), LEAST_RESIDUAL)
+    if not amplification * weighted <= LARGEST_BOUND:
+        name = (*terms[0].fields, *unknowns)[loosest]
+        doubt = (
+            f"The residual is small, but {name} could be quite different with one as small. "
+            "A condition or measurements may be missing, the solution may blow up, or it is "
+            "so sensitive that it needs more effort."
+        )
     if doubt or len(laws) == len(terms):
-        return Verdict(residual, doubt, {})
+        return Convergence(residual, doubt, {})
     errors = sensitivity.standard_errors().tolist()
-    return Verdict(residual, doubt, dict(zip(unknowns, errors, strict=True)))
+    return Convergence(residual, "", dict(zip(unknowns, errors, strict=True)))
+
+
+def _describe_poor_fit(review: Review) -> str:
+    """Name a field whose measurements are missed by far more than their noise, if there is one."""
+    ansatz = review.task.ansatz
+    for field, points, misses in review.misses():
+        if len(misses) <= CHANCE_CORRELATION**2:
+            continue
+        scaled = points / (ansatz.box.high - ansatz.box.low)
+        first, second = KDTree(scaled).query(scaled, k=2)[1].T
+        neighbours = np.where(first == np.arange(len(misses)), second, first)
+        shared = np.mean(misses * misses[neighbours])
+        by_chance = CHANCE_CORRELATION * np.mean(misses**2) / math.sqrt(len(misses))
+        if shared > max(by_chance, (LARGEST_SHARED_MISS * ansatz.spreads[field]) ** 2):
+            return (
+                f"It misses the measured {review.task.terms[0].fields[field]} by far more than "
+                "their noise. A first guess may have led to a local minimum, or the equation or "
+                "a condition may be wrong."
+            )
+    return ""
 
 
 class Sensitivity:
@@ -71,9 +98,8 @@ class Sensitivity:
             for term, new, own in zip(task.terms, even, task.points, strict=True)
         ]
         self._task = Collocation(task.ansatz, task.terms, points, task.weights)
-        curvature = descend(self._task, self._w, epochs=1).curvature
-        curvature = np.nan_to_num(curvature)
-        values, self._axes = np.linalg.eigh(curvature)
+        products = sum(J.T @ J for _, J in self._task.jacobian_blocks(self._w))
+        values, self._axes = np.linalg.eigh(np.nan_to_num(self._task.error_scale * products))
         self._curvatures = np.maximum(values, ROUNDING * (values[-1] or 1.0))
 
     def _solve(self, b: Vector) -> Vector:
@@ -103,7 +129,7 @@ class Sensitivity:
             return *arguments[:fields], *arguments[fields + variables : -1]
 
         weights = 1.0 / np.concatenate([ansatz.spreads, self._unknown_scales()])
-        reads = tuple(Read(field, ()) for field in range(fields))
+        reads = tuple(FieldDerivative(field, ()) for field in range(fields))
         term = replace(equation, function=parts, reads=reads, results=len(weights))
         return Collocation(ansatz, [term], [self._task.points[0][:PROBED_POINTS]], [weights])
 

@@ -45,6 +45,8 @@ def load(path: str | os.PathLike[str]) -> AnyModel:
         for upgrade in UPGRADES[version - 1 :]:
             upgrade(stored)
         content = json.dumps(stored | {"version": VERSION})
+    if "kind" in stored and str(stored["kind"]) not in KINDS:
+        raise InputError(f"{file} is damaged at kind: {stored['kind']!r:.20} is no kind of model.")
     kind = KINDS.get(str(stored.get("kind")), FittedModel)
     try:  # as JSON, which also refuses text that is not Unicode
         return kind.model_validate_json(content)

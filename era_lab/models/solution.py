@@ -1,7 +1,9 @@
 """The solution of a differential equation, and its file. Using one needs no compiler."""
 
+import math
 import os
 import warnings
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,8 +15,9 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.errors import InputError, suggest
 from era_lab.models.files import ModelFile
 from era_lab.network.jets.ansatz import MOST_VARIABLES, Ansatz, Box
+from era_lab.network.units import unit_called
 
-MARGIN = 1e-3  # of the box, by which a point may lie outside it without a warning
+MARGIN = 1e-3  # of the box, by which a point may lie outside it and still have a value
 CELLS = {1: 1024, 2: 128, 3: 25, 4: 11}  # along each variable, in the map of a cut region
 
 
@@ -68,8 +71,11 @@ class Solution(ModelFile):
     def _is_sound(self) -> Self:
         if not all(name.isidentifier() for name in (*self.fields, *self.domain)):
             raise ValueError("the fields and variables must have plain names")
-        if not all(low < high for low, high in self.domain.values()):
-            raise ValueError("each variable's range must rise")
+        if not "".join([self.message, *self.unknowns, *self.misfit]).isprintable():
+            raise ValueError("its text must have only printable characters")
+        if not all(0.0 < high - low < math.inf for low, high in self.domain.values()):
+            raise ValueError("each variable's range must rise, by a finite amount")
+        unit_called(self.activation)
         if self.periodic != [name for name in self.domain if name in self.periodic]:
             raise ValueError("periodic must list some of the variables, in order")
         if not len(self.fields) == len(self.offsets) == len(self.spreads):
@@ -105,6 +111,9 @@ class Solution(ModelFile):
         show(self.chart(**fixed), path)
 
     def chart(self, /, **fixed: float) -> Chart:
+        for name, value in fixed.items():
+            if not isinstance(value, Real):
+                raise InputError(f"A plot can hold {name} at one number, not {value!r:.60}.")
         free = [name for name in self.domain if name not in fixed][:2]
         if not free:
             raise InputError("Leave at least one variable free, to plot against.")
@@ -113,7 +122,7 @@ class Solution(ModelFile):
 
         def values(*axes: Matrix) -> Matrix:
             points, shape = self._points((), held | dict(zip(free, axes, strict=True)))
-            found = self._ansatz.evaluate(np.array(self.weights), points)
+            found = self._values(points, "")
             found[~self._is_inside(points)] = np.nan
             return found.reshape(*shape, -1)
 
@@ -137,9 +146,23 @@ class Solution(ModelFile):
         return "\n".join(lines)
 
     def _evaluate(self, name: str, in_order: tuple[Any, ...], variables: dict[str, Any]) -> Matrix:
-        ansatz, (points, shape) = self._ansatz, self._points(in_order, variables)
-        values = ansatz.evaluate(np.array(self.weights), points, ansatz.box.derivative(name))
-        return values.reshape(shape if len(self.fields) == 1 else (*shape, len(self.fields)))[()]
+        points, shape = self._points(in_order, variables)
+        if len(self.fields) > 1:
+            shape = (*shape, len(self.fields))
+        return self._values(points, str(name)).reshape(shape)[()]
+
+    def _values(self, points: Matrix, derivative: str) -> Matrix:
+        """Beyond the domain the network means nothing, so there the values are NaN."""
+        ansatz = self._ansatz
+        values = ansatz.evaluate(np.array(self.weights), points, ansatz.box.derivative(derivative))
+        for (name, (low, high)), axis in zip(self.domain.items(), points.T, strict=True):
+            room = MARGIN * (high - low)
+            is_beyond = (axis < low - room) | (axis > high + room)
+            if name not in self.periodic and is_beyond.any():
+                values[is_beyond] = np.nan
+                reason = f"The equation was solved only for {name} from {low:g} to {high:g}."
+                warnings.warn(f"{reason} Values beyond are NaN.", RuntimeWarning, stacklevel=4)
+        return values
 
     def _points(
         self, in_order: tuple[Any, ...], variables: dict[str, Any]
@@ -157,11 +180,6 @@ class Solution(ModelFile):
             raise InputError(
                 f"The variables must be numbers, in shapes that agree: {error}"
             ) from None
-        for (name, (low, high)), axis in zip(self.domain.items(), axes, strict=True):
-            room = MARGIN * (high - low)
-            if name not in self.periodic and np.any((axis < low - room) | (axis > high + room)):
-                reason = f"The equation was solved only for {name} from {low:g} to {high:g}."
-                warnings.warn(f"{reason} Values beyond mean nothing.", RuntimeWarning, stacklevel=4)
         return np.column_stack([axis.ravel() for axis in axes]), axes[0].shape
 
     def _is_inside(self, points: Matrix) -> Any:

@@ -104,12 +104,24 @@ def test_an_unknown_may_be_zero_but_not_undetermined():
     assert not solution.standard_errors
 
 
+def test_noise_larger_than_the_signal_is_no_poor_fit():
+    t = np.linspace(0, 1e4, 200)
+    u = 293 + 67 * exp(-3e-4 * t) + np.random.default_rng(0).normal(0, 30, len(t))
+    assert cooling(measured={"t": t, "u": u}).solve(effort=0.1).is_converged
+
+
 START = ({"t": 0}, lambda u: u - 1)
 HOPELESS = {
     "blows up": (lambda u: u.t - u * u, [START], {}),
     "contradicts": (lambda u: u.t + u, [START, ({"t": 2}, lambda u: u - 0.2)], {}),
     "lacks a condition": (lambda u: u.tt + u, [START], {}),
     "has too few points": (lambda u, t: u.t - np.cos(20 * t), [START], {"points": 4}),
+    "has a narrow pulse": (lambda u, t: u.t + u - 5e3 * (abs(t - 0.77) < 1e-4), [START], {}),
+    "is not what was measured": (
+        lambda u: u.t + u,
+        [START],
+        {"measured": {"t": np.linspace(0, 2, 40), "u": np.cos(np.linspace(0, 6, 40))}},
+    ),
 }
 
 
@@ -152,7 +164,17 @@ def test_a_saved_solution_answers_alike_without_a_compiler(plate, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "damage", [{"weights": [1.0]}, {"periodic": ["z"]}, {"region": "01"}, {"offsets": []}]
+    "damage",
+    [
+        {"weights": [1.0]},
+        {"periodic": ["z"]},
+        {"region": "01"},
+        {"offsets": []},
+        {"kind": "Solution"},
+        {"activation": "os.system"},
+        {"message": "\x1b[2J"},
+        {"domain": {"x": [-1e308, 1e308], "y": [0, 1]}},
+    ],
 )
 def test_a_damaged_file_is_refused(plate, tmp_path, damage):
     (path := tmp_path / "plate.json").write_text(json.dumps(plate.model_dump() | damage))
@@ -170,6 +192,6 @@ def test_a_plot_leaves_out_what_was_cut_away(plate, tmp_path, capsys):
     assert "u (y = 0)" in capsys.readouterr().out
 
 
-def test_a_point_beyond_the_domain_has_a_warning(plate):
+def test_a_point_beyond_the_domain_has_no_value(plate):
     with pytest.warns(RuntimeWarning, match="only for x from"):
-        plate(x=1, y=0)
+        assert np.isnan(plate(x=[0, 1], y=0)).tolist() == [False, True]

@@ -20,6 +20,9 @@ SOUND = {
     ("mistake", "words"),
     [
         ({"equation": lambda u: u.t - u.yy}, "In the equation, 'yy' is no derivative"),
+        ({"equation": lambda u: u.T - u.xx}, "'T' is no derivative"),
+        ({"equation": lambda u, x, k: u.t - k * u.xx}, "goes in unknowns"),
+        ({"equation": lambda u, x: u.t - x[:, None]}, "one number for each point"),
         ({"equation": lambda u: u.xxxxt}, "the limit is 4"),
         ({"equation": lambda u: (u * u).x}, "Only fields have derivatives"),
         ({"equation": lambda u: u.t - math.sin(u)}, "use NumPy"),
@@ -48,6 +51,7 @@ SOUND = {
         ({"measured": {"x": [0.5], "u": [1]}}, "needs x, t and u"),
         ({"measured": {"x": [2], "t": [0], "u": [1]}}, "outside the domain"),
         ({"measured": {"x": [0, 1], "t": [0, 1], "u": [1, 2, 3]}}, "equally long"),
+        ({"measured": {"x": [0, 1], "t": [0, 1], "u": [[1], [2]]}}, "one u for each point"),
         ({"activation": "relu"}, "no curvature"),
         ({"hidden": 0}, "hidden"),
         ({"points": 10**9}, "points"),
@@ -63,7 +67,7 @@ def test_a_mistake_is_named(mistake, words):
     [
         lambda u: u.t - u.x.x,
         lambda t, u: u.t - u.x_x,
-        lambda heat, a, b: [heat.t - heat.xx],
+        lambda heat, x, _: [heat.t - heat.xx],
         lambda *arguments: np.column_stack([arguments[0].t - arguments[0].xx]),
     ],
 )
@@ -71,6 +75,20 @@ def test_other_spellings_mean_the_same(equation):
     usual, other = Equation(**SOUND), Equation(**SOUND | {"equation": equation})
     w = np.linspace(-1, 1, usual.size)
     np.testing.assert_array_equal(other.residuals(w), usual.residuals(w))
+
+
+def test_results_in_columns_are_read_alike_at_any_number_of_points():
+    tupled, stacked = (
+        Equation(**SOUND | {"equation": lambda u, join=join: join((u.t, u.xx)), "points": 2})
+        for join in (tuple, np.column_stack)
+    )
+    w = np.linspace(-1, 1, tupled.size)
+    np.testing.assert_array_equal(stacked.residuals(w), tupled.residuals(w))
+
+
+def test_a_blank_row_of_measurements_is_a_gap():
+    task = Equation(**SOUND, measured=dict.fromkeys("xtu", (0.5, np.nan)))
+    assert task.points[-1].tolist() == [[0.5, 0.5, 0.5]]
 
 
 def test_a_condition_may_cover_part_of_a_face_of_a_cut_region():

@@ -11,8 +11,8 @@ from era_lab.errors import InputError
 from era_lab.network.architecture import Architecture
 from era_lab.network.jets.passes import Calculus, Derivative, Jet, JetPass, calculus_for
 
-MOST_VARIABLES = 4
-HIGHEST_ORDER = 4
+MOST_VARIABLES = 4  # in more, a few thousand points say too little about the box
+HIGHEST_ORDER = 4  # as in beams and plates
 SMALL_START = 0.1  # for later biases, and for the last layer: fields start near their offsets
 POINTS_IN_A_BLOCK = 800  # so that a layer's jets stay in the processor's cache
 

@@ -32,7 +32,7 @@ PARTIALS: dict[str, Any] = {
 SUM, OUTPUT = 0, 1  # the positions of z and y among a slope's arguments
 
 
-class Derivatives:
+class ActivationDerivatives:
     """Gives f(z), f'(z) and so on up to an order, as a list of operations without repeats."""
 
     def __init__(self, unit: Activation, order: int) -> None:
@@ -92,5 +92,5 @@ class Derivatives:
 
 
 @cache
-def derivatives_of(unit: Activation, order: int) -> Derivatives:
-    return Derivatives(unit, order)
+def derivatives_of(unit: Activation, order: int) -> ActivationDerivatives:
+    return ActivationDerivatives(unit, order)

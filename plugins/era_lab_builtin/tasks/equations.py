@@ -9,8 +9,8 @@ from numpy import cos, pi, sin
 from era_lab.plugin import ActivationName, Hidden, Options, Task, Vector, option, task
 
 BURGERS_NODES = 200  # of Gauss and Hermite's rule
-ALLEN_CAHN_CELLS = 4096
-ALLEN_CAHN_STEPS = 1000
+ALLEN_CAHN_CELLS = 4096  # a dozen across a front
+ALLEN_CAHN_STEPS = 1000  # each is a two-hundredth of the reaction's time
 ALLEN_CAHN_STRIDE = 10  # steps between the rows that are kept
 
 
