@@ -8,12 +8,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
 from era_lab.cli.exits import BAD_INPUT, FAILED, INTERRUPTED
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.errors import EraLabError, InputError
 from era_lab.version import __version__
 
@@ -54,19 +53,10 @@ for order, (name, (place, summary)) in enumerate(COMMANDS.items()):
 
 
 @app.default
-def interface(
-    *, plugin: Annotated[list[Path] | None, Parameter(consume_multiple=False)] = None
-) -> None:
-    """Open the terminal interface.
-
-    Args:
-        plugin: Load the components of this Python file into the interface. May be repeated.
-    """
+def interface(*, plugin: PluginFiles = None) -> None:
+    """Open the terminal interface."""
     if plugin:
-        from era_lab.host.registry import load_file
-
-        for file in plugin:
-            load_file(file)
+        load_plugins(plugin)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from era_lab.tui.app import launch
 

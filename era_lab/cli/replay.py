@@ -13,8 +13,8 @@ from era_lab.analysis.replay import SERIES, Replay, Trace, with_strategy
 from era_lab.analysis.summary import without_non_finite
 from era_lab.cli.charts import print_chart
 from era_lab.cli.output import console, print_json
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.errors import InputError
-from era_lab.host.registry import load_file
 from era_lab.report.runs import MARKS, Curves
 from era_lab.scenarios.bundled import find_scenarios
 from era_lab.scenarios.experiment import Experiment
@@ -40,7 +40,7 @@ def replay(
     max_epochs: int | None = None,
     max_efes: float | None = None,
     versus: str | None = None,
-    plugin: Annotated[list[Path] | None, Parameter(consume_multiple=False)] = None,
+    plugin: PluginFiles = None,
     json: bool = False,
 ) -> None:
     """Train one run again, draw its error and any logged figures, and say where it ended.
@@ -59,7 +59,6 @@ def replay(
         max_epochs: Epochs allowed in a run.
         max_efes: Equivalent function evaluations allowed in a run.
         versus: Also train the same start under this strategy, or under none.
-        plugin: A Python file of components to load first. May be repeated.
         json: Print every traced epoch and the diagnosis as one JSON object.
     """
     parts: dict[str, Any] = dict(task=task, optimiser=optimiser, step=step, strategy=strategy)
@@ -71,9 +70,8 @@ def replay(
         raise InputError(f"There is no run {run}: the runs are numbered from 0.")
     if store and settings:
         raise InputError("A stored experiment is replayed with the settings that it was run with.")
+    load_plugins(plugin)
     with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the results
-        for file in plugin or ():
-            load_file(file)
         if store:
             stored = open_store(store).experiments()
             chosen = stored[_place([*map(str, stored)], experiment)].rebuild()

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from era_lab.analysis.replay import Replay, Trace
 from era_lab.analysis.result import Result
 from era_lab.cli.output import console, warn
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.cli.results import Superseded, open_with_results
 from era_lab.data.writing import FIGURE, check_output, write_bytes, writing
 from era_lab.errors import EraLabError, InputError
@@ -33,6 +34,7 @@ def report(
     replay: bool = False,
     time: bool = False,
     superseded: Superseded = False,
+    plugin: PluginFiles = None,
 ) -> None:
     """Write a result store or a fitted model as one HTML page that needs no network.
 
@@ -53,6 +55,8 @@ def report(
 
     width = _points(figure_width)
     check_output(output, REPORT, [source])
+    if plugin:
+        load_plugins(plugin)
     with console(errors=True).status("drawing") as status:
 
         def on_chart(name: str, chart: Chart) -> None:

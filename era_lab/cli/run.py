@@ -14,13 +14,13 @@ from era_lab.analysis.summary import Study, overall_status, summarise_studies
 from era_lab.cli.exits import FAILED, INCONCLUSIVE, INTERRUPTED, OK
 from era_lab.cli.file_kinds import CI_SUMMARY, JUNIT
 from era_lab.cli.output import print_json, warn
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.cli.progress import follow
 from era_lab.cli.tables import print_agreement, print_results
 from era_lab.data.writing import check_output, writing
 from era_lab.errors import EraLabError, InputError
 from era_lab.execution.job import Job
 from era_lab.execution.provenance import parts
-from era_lab.host.registry import load_file, registry
 from era_lab.scenarios.bundled import find_scenarios
 from era_lab.scenarios.races import GridRace
 from era_lab.scenarios.scenario import Scenario, build_scenario, load_scenario
@@ -47,7 +47,7 @@ def run(
     jobs: int | None = None,
     store: Path | None = None,
     scheduler: str | None = None,
-    plugin: Annotated[list[Path] | None, Parameter(consume_multiple=False)] = None,
+    plugin: PluginFiles = None,
     json: bool = False,
     time: bool = False,
     junit: Path | None = None,
@@ -73,7 +73,6 @@ def run(
         jobs: Cores to use: all by default. Results do not depend on it.
         store: Keep every run in this file, and train only those that it lacks.
         scheduler: Train on the workers of this Dask scheduler, such as tcp://host:8786.
-        plugin: Load the components of this Python file first. May be repeated.
         json: Print one JSON object in place of tables.
         time: Add times to the JSON, which is otherwise the same for the same seed.
         junit: Write the verdicts to this file as JUnit XML.
@@ -85,11 +84,8 @@ def run(
     budgets = _given(max_epochs=max_epochs, max_efes=max_efes, max_seconds=max_seconds)
     overrides = _given(runs=runs, seed=seed, goal=goal) | budgets
     files = list(dict.fromkeys(file for path in paths for file in find_scenarios(path)))
+    load_plugins(plugin)
     with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the results
-        for file in plugin or ():
-            load_file(file)
-        for problem in registry().problems:
-            warn(problem)
         scenarios = _scenarios(files, components, overrides)
     for scenario in scenarios:
         for message in [*(f"skipped: {why}" for why in scenario.skipped), *scenario.failures]:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from era_lab.cli.output import warn
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.models.exports import write_export
 from era_lab.models.loading import load_fitted
 
@@ -19,6 +20,7 @@ def export(
     name: str | None = None,
     precision: Literal["double", "float"] | None = None,
     rows: int | None = None,
+    plugin: PluginFiles = None,
 ) -> None:
     """Write a fitted model as code, an equation, ONNX or a workbook of live formulas.
 
@@ -30,6 +32,8 @@ def export(
         precision: The type of C's numbers.
         rows: How many rows of a workbook have formulas. By default up to 200.
     """
+    if plugin:
+        load_plugins(plugin)
     options = {"name": name, "precision": precision, "rows": rows}
     write_export(load_fitted(model), output, to, inputs=[model], **options)
     if output is not None:

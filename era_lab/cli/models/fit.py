@@ -13,11 +13,11 @@ from era_lab.cli.declared import with_options
 from era_lab.cli.exits import INTERRUPTED, OK
 from era_lab.cli.models.fit_report import print_report
 from era_lab.cli.output import console, print_json, warn
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.data.writing import check_output
 from era_lab.fitting import api
 from era_lab.fitting.options import DynamicsOptions, FitOptions, fit_options
 from era_lab.fitting.trainer import NoModelError, Progress
-from era_lab.host.registry import registry
 from era_lab.models.files import MODEL_FILE
 from era_lab.report.file_kind import REPORT
 
@@ -33,6 +33,7 @@ def fit(
     single: bool = False,
     verbose: bool = False,
     json: bool = False,
+    plugin: PluginFiles = None,
     **options: Any,
 ) -> int:
     """Fit networks to a table, and test them on rows that they never saw.
@@ -46,13 +47,12 @@ def fit(
         verbose: Also say how the networks were trained, and give each column its own notices.
         json: Print one JSON object in place of the report.
     """
+    load_plugins(plugin)
     if single:
         options["networks"] = 1
     settings = fit_options(options, is_dynamic=dynamic)
     check_output(output, MODEL_FILE, [data])
     check_output(report, REPORT, [data, output])
-    for problem in registry().problems:
-        warn(problem)
     try:
         with _progress_bar(verbose) as show:
             model = api.fit_model(data, None, settings, show, None)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from era_lab.cli.charts import print_chart
 from era_lab.cli.output import print_json, warn
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.data.writing import check_output, writing
 from era_lab.errors import InputError
 from era_lab.models.insight.answers import LEVEL, choose, responses
@@ -39,6 +40,7 @@ def optimise(
     seed: int = 0,
     report: Path | None = None,
     json: bool = False,
+    plugin: PluginFiles = None,
 ) -> None:
     """Find the inputs that give the best prediction, among those like the training rows.
 
@@ -61,6 +63,8 @@ def optimise(
     """
     if [highest, lowest, hit is not None, bool(goals)].count(True) != 1:
         raise InputError("Give one of --max, --min and --hit VALUE, or else some --goal NAME=AIM.")
+    if plugin:
+        load_plugins(plugin)
     if not isinstance(fitted := load_fitted(model), FittedModel):
         raise InputError(f"{model} is a dynamic model. Only a model of a table can be optimised.")
     check_output(report, REPORT, [model])

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from era_lab.cli.declared import with_options
 from era_lab.cli.models.predictions import Added, check_predictions, write_predictions
 from era_lab.cli.output import warn
+from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.data.cells import Cell
 from era_lab.data.sources import ReadOptions
 from era_lab.data.stamps import following_cells
@@ -38,6 +39,7 @@ def predict(
     interval: float | None = None,
     known: int | None = None,
     steps: int = 0,
+    plugin: PluginFiles = None,
     **reading: Any,
 ) -> None:
     """Write a table, with a note on each doubtful row and the prediction last.
@@ -53,6 +55,8 @@ def predict(
         steps: For a dynamic model with no inputs, rows to forecast after the last.
     """
     check_predictions(output, [model, data])
+    if plugin:
+        load_plugins(plugin)
     fitted = load_fitted(model)
     table = fitted.read(data, **reading)
     times = {}

@@ -12,6 +12,7 @@ import pytest
 from known_models import quadratic, uniform
 
 import era_lab
+from era_lab.host.registry import registry
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 VERSION1 = Path(__file__).parents[2] / "models" / "version1"
@@ -101,3 +102,45 @@ def test_damaged_summaries_are_refused_or_harmless(model):
             with suppress(era_lab.InputError):
                 loaded = era_lab.load("bad.json")
                 loaded.curves(), loaded.interactions(), loaded.doubts([[0, 0, "tin"]])
+
+
+ONE_FILE = """
+from era_lab.plugin import Recipe, activation, export, recipe
+
+print("loading")
+
+@activation("soft", slope=lambda z, y: (1 - abs(y)) ** 2, limits=(-1, 1))
+def soft(z):
+    return z / (1 + abs(z))
+
+@recipe("gentle")
+def gentle(options):
+    return Recipe("plain", depth=1, activation="soft")
+
+@export("count", suffixes=".count", marker=rb"\\A\\d+")
+def count(model, file, options):
+    return str(len(model.members))
+"""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict own.json table.csv",
+        "optimise own.json --max",
+        "export own.json --to count",
+        "report own.json",
+    ],
+)
+def test_a_command_takes_a_plugin_in_one_file(cli, write, line):
+    write("mine.py", ONE_FILE)
+    write(
+        "table.csv", "x,y\n" + "".join(f"{np.sin(k):.3f},{np.sin(k) ** 3:.3f}\n" for k in range(30))
+    )
+    fitted = cli("fit table.csv --plugin mine.py --recipes gentle --effort 0.1 -o own.json --json")
+    assert fitted.json["model"] == "own.json"
+    registry().remove(registry().plugins[-1])
+    assert cli(line).status == 2
+    outcome = cli(f"{line} --plugin mine.py")
+    assert outcome.status == 0
+    assert "loading" not in outcome.out
