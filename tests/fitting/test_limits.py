@@ -58,6 +58,20 @@ def test_counts_are_never_negative_unless_the_guess_is_turned_off():
     assert fit(counts, hidden=0, limits=False).predict(FAR).min() < 0
 
 
+@pytest.mark.parametrize("holdout", [None, 0.2])
+def test_a_held_out_row_has_no_say_in_the_limits_that_it_is_tested_under(holdout):
+    counts = np.random.default_rng(1).poisson(np.maximum(4 + 6 * X[:, 0], 0.1)).astype(float)
+    options = {"hidden": 0, "holdout": holdout, "slips": "keep"}
+    free = fit(counts, limits=False, **options).report
+    place = free.predicted.argmin()
+    assert free.predicted[place] < -0.5
+    counts[free.held_out_rows[place] - 1] = -0.01
+    model = fit(counts, **options)
+    assert model.report.actual[place] == -0.01
+    assert model.report.predicted[place] == 0
+    assert model.targets[0].floor is None
+
+
 @pytest.mark.parametrize(("start", "noise"), [(0, 0), (1, 0.5), (30, 3)])
 def test_a_line_goes_on_as_a_line(start, noise):
     x = np.linspace(0, 50, 101)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from era_lab.data.notices import listed
+from era_lab.fitting.tables.limits import TargetLimits
 from era_lab.fitting.tables.preparation import Prepared
 from era_lab.fitting.tables.search.learning import Learner
 from era_lab.fitting.tables.search.mixing import Mix
@@ -21,7 +22,7 @@ FEW_HELD_OUT = 30  # rows: an RMSE from fewer is uncertain by over a quarter
 class Examination:
     """Uses the held-out rows if there are any, and otherwise the race's own cross-validation."""
 
-    def __init__(self, learner: Learner, mix: Mix, split: Fold) -> None:
+    def __init__(self, learner: Learner, mix: Mix, split: Fold, limits: TargetLimits) -> None:
         self._learner, self._grouping = learner, learner.splitter.grouping
         self._held = learner.known(split.checking)
         self._folds: list[Fold] = []
@@ -33,6 +34,8 @@ class Examination:
         elif learner.options.holdout is None and learner.trial is not None:
             self.judged = learner.judged
             self._folds = learner.trial.judged_folds()
+        if self.judged is not None:
+            self.judged = replace(self.judged, limits=limits.for_a_test(self._folds))
 
     @property
     def account(self) -> str:

@@ -16,7 +16,7 @@ from era_lab.fitting.tables import guesses
 from era_lab.fitting.tables.costs import with_costs
 from era_lab.fitting.tables.examination import Examination
 from era_lab.fitting.tables.examples import Examples, examples_of
-from era_lab.fitting.tables.limits import stated_limits, with_limits
+from era_lab.fitting.tables.limits import TargetLimits, stated_limits
 from era_lab.fitting.tables.preparation import prepare
 from era_lab.fitting.tables.search.learning import Learner
 from era_lab.fitting.tables.search.mixing import Mix
@@ -44,7 +44,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         super().__init__(options, trainer)
         self.options, self.examples = options, with_costs(examples_of(problem, options), options)
         check_directions(self.examples, options.monotone)
-        self._limits = stated_limits(self.examples, options.limits)
+        self._stated = stated_limits(self.examples, options.limits)
         if options.log:
             _check_positive(self.examples)
         self._wild_cells: list[Suspect] = []
@@ -99,17 +99,17 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
 
     def mix(self) -> list[Mix]:
         mixes = [learner.mix() for learner in self.learners]
-        for learner, mix in zip(self.learners, mixes, strict=True):
-            judged = learner.judged and learner.judged.without(learner.suspects)
-            is_polynomial = all(net.recipe.is_polynomial for net in mix.nets)
-            learner.prepared = with_limits(learner.prepared, self._limits, judged, is_polynomial)
+        pairs = zip(self.learners, mixes, strict=True)
+        self._limits = [TargetLimits(learner, mix, self._stated) for learner, mix in pairs]
         if self.options.refit:
             return mixes
         return self._finished(mixes, self.split.training, "training on all but the test's rows")
 
     def test(self, mix: list[Mix]) -> None:
-        pairs = zip(self.learners, mix, strict=True)
-        self._exams = [Examination(learner, own, self.split) for learner, own in pairs]
+        self._exams = [
+            Examination(learner, own, self.split, limits)
+            for learner, own, limits in zip(self.learners, mix, self._limits, strict=True)
+        ]
 
     def refit(self, mix: list[Mix]) -> list[Mix]:
         finished = self._finished(mix, self.every_row, "refitting on all rows")
@@ -124,6 +124,8 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
 
     def model(self, mix: list[Mix]) -> FittedModel:
         examples = self.examples
+        for learner, limits in zip(self.learners, self._limits, strict=True):
+            learner.prepared = limits.for_a_model(self._learnt)
         model = FittedModel(
             columns=list(examples.others),
             target_places=examples.target_places,

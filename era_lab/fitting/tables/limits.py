@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from era_lab.core.arrays import Vector
+from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.data.columns import Column
 from era_lab.errors import InputError, suggest
 from era_lab.fitting.knowledge import StatedLimits
 from era_lab.fitting.tables.examples import Examples
 from era_lab.fitting.tables.preparation import Prepared
-from era_lab.fitting.tables.validation.scores import Judged
+from era_lab.fitting.tables.search.learning import Learner
+from era_lab.fitting.tables.search.mixing import Mix
+from era_lab.fitting.tables.validation.folds import Fold
 
 Ends = tuple[float | None, float | None]
 
@@ -40,27 +42,48 @@ def stated_limits(examples: Examples, stated: Sequence[StatedLimits]) -> dict[st
     return found
 
 
-def with_limits(
-    prepared: Prepared, stated: dict[str, Ends], judged: Judged | None, is_polynomial: bool
-) -> Prepared:
-    """Give the one target its limits. `judged` shows the model's errors, if any are known."""
-    if prepared.examples.classes is not None:
-        return prepared
-    [target], [column] = prepared.targets, prepared.examples.targets
-    notices = list(prepared.notices)
-    if column.name in stated:
-        floor, ceiling = stated[column.name]
-        notices += _breaches(column, floor, ceiling)
-    else:
-        error = 0.0 if judged is None else abs(judged.misses).mean()
-        floor, ceiling = _implied(column.numbers, error, is_polynomial)
-        if floor is not None:
+class TargetLimits:
+    """One target's limits. A guess reads only the rows that it is given."""
+
+    def __init__(self, learner: Learner, mix: Mix, stated: dict[str, Ends]) -> None:
+        self._prepared = learner.prepared
+        [self._column] = learner.prepared.examples.targets
+        self._stated = stated.get(self._column.name)
+        self._judged = learner.judged and learner.judged.without(learner.suspects)
+        self._is_polynomial = all(net.recipe.is_polynomial for net in mix.nets)
+
+    def for_a_test(self, folds: Sequence[Fold]) -> Matrix | None:
+        """Return each row's floor and ceiling, from the training rows of a fold that checks it."""
+        if self._prepared.examples.classes is not None:
+            return None
+        limits = np.tile([-np.inf, np.inf], (len(self._column.numbers), 1))
+        for training, checking in folds:
+            limits[checking] = _as_numbers(*self._ends(training))
+        return limits
+
+    def for_a_model(self, rows: Indices) -> Prepared:
+        """Return the encoding with the limits, for a model that has learnt from these rows."""
+        prepared, column = self._prepared, self._column
+        if prepared.examples.classes is not None:
+            return prepared
+        floor, ceiling = self._ends(rows)
+        notices = list(prepared.notices)
+        if self._stated is not None:
+            notices += _breaches(column, floor, ceiling)
+        elif floor is not None:
             notices.append(
-                f"Predictions keep '{column.name}' {_in_words(floor, ceiling)}, as every row does; "
-                "otherwise set limits to none."
+                f"Predictions keep '{column.name}' {_in_words(floor, ceiling)}, as every training "
+                "row does; otherwise set limits to none."
             )
-    limited = target.model_copy(update={"floor": floor, "ceiling": ceiling})
-    return replace(prepared, targets=[limited], notices=notices)
+        limited = prepared.targets[0].model_copy(update={"floor": floor, "ceiling": ceiling})
+        return replace(prepared, targets=[limited], notices=notices)
+
+    def _ends(self, rows: Indices) -> Ends:
+        if self._stated is not None:
+            return self._stated
+        misses = self._judged.among(rows).misses if self._judged else np.empty(0)
+        error = float(abs(misses).mean()) if len(misses) else 0.0
+        return _implied(self._column.numbers[rows], error, self._is_polynomial)
 
 
 def _implied(values: Vector, error: float, is_polynomial: bool) -> Ends:
@@ -69,6 +92,8 @@ def _implied(values: Vector, error: float, is_polynomial: bool) -> Ends:
     A clean line or parabola goes on as it is, wherever its rows happen to end.
     """
     values = values[~np.isnan(values)]
+    if not len(values):
+        return None, None
     is_clean = is_polynomial and error < CLEAN * abs(values - values.mean()).mean()
     if is_clean or not 0 <= values.min() < values.max():
         return None, None
@@ -81,12 +106,16 @@ def _implied(values: Vector, error: float, is_polynomial: bool) -> Ends:
 
 def _breaches(column: Column, floor: float | None, ceiling: float | None) -> Iterator[str]:
     """A measurement may stray past a true limit, so such rows stay."""
-    low, high = -np.inf if floor is None else floor, np.inf if ceiling is None else ceiling
+    low, high = _as_numbers(floor, ceiling)
     if count := np.count_nonzero((column.numbers < low) | (column.numbers > high)):
         yield (
             f"'{column.name}' is not {_in_words(floor, ceiling)} in {count:,} of "
             f"{len(column.numbers):,} rows. Those rows count in full in the figures."
         )
+
+
+def _as_numbers(floor: float | None, ceiling: float | None) -> tuple[float, float]:
+    return -np.inf if floor is None else floor, np.inf if ceiling is None else ceiling
 
 
 def _in_words(floor: float | None, ceiling: float | None) -> str:

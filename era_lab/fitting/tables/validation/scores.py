@@ -22,6 +22,7 @@ class Judged:
     rows: Indices
     outputs: Matrix
     scatter: Matrix | None = None  # of the networks about those outputs, where it is known
+    limits: Matrix | None = None  # a floor and a ceiling for each of the table's rows, in a test
 
     @cached_property
     def actual(self) -> Any:
@@ -38,7 +39,8 @@ class Judged:
         if isinstance(target, Classes):
             return target.probabilities(self.outputs)
         with np.errstate(over="ignore"):
-            return np.nan_to_num(target.decode(self.outputs[:, 0]).clip(-1e300, 1e300))
+            numbers = np.nan_to_num(target.decode(self.outputs[:, 0]).clip(-1e300, 1e300))
+        return numbers if self.limits is None else numbers.clip(*self.limits[self.rows].T)
 
     @property
     def misses(self) -> Vector:
@@ -60,7 +62,7 @@ class Judged:
         return self._taken(np.isin(self.rows, rows, invert=True))
 
     def _taken(self, places: np.ndarray) -> "Judged":
-        return Judged(self.prepared, self.rows[places], self.outputs[places])
+        return Judged(self.prepared, self.rows[places], self.outputs[places], limits=self.limits)
 
     def metrics(self) -> Metrics:
         if (classes := self.prepared.examples.classes) is not None:
