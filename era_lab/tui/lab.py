@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual import events
 from textual.app import App
+from textual.message import Message
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:  # the first screen must not wait for these
 
 T = TypeVar("T")
 
-KEY_SECONDS = 0.03
+RECEIPT_SECONDS = 0.5  # at most: a receipt is lost if a widget on its way is removed
 PAGES = {
     "watch": "watch.Watch",
     "compose": "compose.Compose",
@@ -37,13 +38,22 @@ PAGES = {
 }
 
 
+class KeyReceipt(Message):
+    """Follows a key from widget to widget, so it reaches the app once the key has been handled."""
+
+    def __init__(self, screen: Screen[Any]) -> None:
+        super().__init__()
+        self.screen = screen
+
+
 class Lab(App[None]):
     def __init__(self) -> None:
         super().__init__()
         self.session: Session | None = None
         self._loading = threading.Lock()
         self._pages: dict[str, Screen[None]] = {}
-        self._early_keys: deque[events.Key] = deque()
+        self._waiting_keys: deque[events.Key | events.Paste] = deque()
+        self._awaited: KeyReceipt | None = None
         self._is_opening = False
         self._errands = 0  # that the user is waiting for
         self._is_adding_rows = False
@@ -145,7 +155,7 @@ class Lab(App[None]):
 
         def give_up(reason: str) -> None:
             self._is_opening = self._is_adding_rows = False
-            self._early_keys.clear()
+            self._waiting_keys.clear()
             self.complain(reason)
 
         if name in self._pages:
@@ -155,21 +165,35 @@ class Lab(App[None]):
             self._errand(load, show, give_up)
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys typed while a page loads are meant for that page."""
-        if (
-            (self._is_opening or self._early_keys)
-            and isinstance(event, events.Key)
-            and not (event.is_forwarded or event.key in ("ctrl+q", "ctrl+c"))
-        ):
-            self._early_keys.append(event)
+        """Deliver keys one at a time, since each may move the focus or open a page for the next.
+
+        Textual would send a whole burst to the focused widget before any key's binding had run.
+        """
+        is_quitting = isinstance(event, events.Key) and event.key in ("ctrl+q", "ctrl+c")
+        if isinstance(event, events.Key | events.Paste) and not (event.is_forwarded or is_quitting):
+            self._waiting_keys.append(event)
+            await self._release_key()
         else:
             await super().on_event(event)
 
     async def _release_key(self) -> None:
-        """One at a time, since a key may move the focus for the next."""
-        if self._early_keys and not self._is_opening:
-            await super().on_event(self._early_keys.popleft())
-            self.set_timer(KEY_SECONDS, self._release_key)
+        if self._waiting_keys and not self._is_opening and self._awaited is None:
+            receiver = self.focused or self.screen
+            receipt = self._awaited = KeyReceipt(self.screen)
+            await super().on_event(self._waiting_keys.popleft())
+            receiver.post_message(receipt)
+            self.set_timer(RECEIPT_SECONDS, partial(self._settle_key, receipt))
+
+    async def on_key_receipt(self, receipt: KeyReceipt) -> None:
+        if self.screen_stack and self.screen is not receipt.screen:  # which has no focus yet
+            self.call_after_refresh(self._settle_key, receipt)
+        else:
+            await self._settle_key(receipt)
+
+    async def _settle_key(self, receipt: KeyReceipt) -> None:
+        if receipt is self._awaited and self.screen_stack:
+            self._awaited = None
+            await self._release_key()
 
     def submit(
         self, scenarios: Callable[[], list[Scenario]], failed: Callable[[str], object] | None = None
