@@ -9,6 +9,8 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.equations.terms import Term
 
 PROBES = 23  # points of each term
+SCANNED = 10_000  # points, among which to seek a narrow source that the probes have missed
+STANDS_OUT = 10.0  # times as far from the probes' median as any probe, unlike gentle data
 MAGNITUDES = np.logspace(-35, 35, 71)
 TRIED = np.concatenate([-MAGNITUDES[::-1], [0.0], MAGNITUDES])
 SECTIONS = 33  # into which the bracket of a root is cut
@@ -28,8 +30,7 @@ def first_scales(terms: Sequence[Term], guesses: Vector) -> tuple[Vector, Vector
     def roots(term: Term, field: int, known_spreads: Vector) -> list[tuple[bool, Vector]]:
         """For each read and result: whether the read is the field's value, and its roots."""
         random = np.random.default_rng(0)
-        points = term.draw(PROBES, random)
-        points = points[:: max(len(points) // PROBES, 1)]
+        points = _probes(term, offsets, guesses, random)
         state = np.outer([*np.zeros(len(term.reads)), *guesses], np.ones(len(points)))
         for row, (other, derivative) in zip(state, term.reads, strict=False):
             row += known_spreads[other] * term.box.unit(derivative) * random.random(len(points))
@@ -66,6 +67,26 @@ def first_scales(terms: Sequence[Term], guesses: Vector) -> tuple[Vector, Vector
             spreads[field] = change
     fallback = np.where(offsets == 0.0, 1.0, abs(offsets))
     return offsets, np.where(spreads > 0.0, spreads, fallback)
+
+
+def _probes(term: Term, offsets: Vector, guesses: Vector, random: np.random.Generator) -> Matrix:
+    """Return a few even points, and any at which a result is quite unlike theirs."""
+
+    def at_rest(points: Matrix) -> Matrix:
+        state = [0.0 if derivative else offsets[field] for field, derivative in term.reads]
+        results = term(points, np.outer([*state, *guesses], np.ones(len(points))))
+        return np.where(np.isfinite(results), results, np.nan)
+
+    probes = term.draw(PROBES, random)
+    probes = probes[:: max(len(probes) // PROBES, 1)]
+    scanned = term.draw(SCANNED, np.random.default_rng(1))
+    peaks = []
+    for probed, results in zip(at_rest(probes), at_rest(scanned), strict=True):
+        usual = np.median(probed)
+        distances = np.nan_to_num(abs(results - usual))
+        if distances.max() > STANDS_OUT * abs(probed - usual).max():
+            peaks.append(scanned[distances.argmax()])
+    return np.vstack([*peaks, probes])
 
 
 def _size(values: Vector) -> float:

@@ -49,6 +49,17 @@ def test_a_cantilever_has_a_fourth_derivative():
     assert solution(x=3) == pytest.approx(1e3 * 3**4 / 8 / 2e6, rel=1e-4)
 
 
+def test_a_faint_and_narrow_source_sets_the_scale():
+    def source(x):
+        return 1e-9 * exp(-(((x - 0.44) / 0.004) ** 2))
+
+    ends = [({"x": end}, lambda u: u) for end in (0, 1)]
+    solution = Equation(lambda u, x: u.xx + source(x), {"x": (0, 1)}, ends).solve(effort=0.05)
+    strength = 1e-9 * 0.004 * pi**0.5
+    assert solution.is_converged
+    assert solution(x=0.2) / strength == pytest.approx(0.2 * (1 - 0.44), rel=1e-3)
+
+
 def test_a_periodic_variable_needs_no_conditions():
     solution = Equation(
         lambda u: u.t + 1e-7 * u.x,
