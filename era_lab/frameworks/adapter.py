@@ -14,6 +14,7 @@ Product = Callable[[Any], Any]
 
 CONSTANT_SPREAD = 0.1  # for the starts of an array whose elements are all equal, such as zeros
 PROBE_DISTANCE = 0.1  # as a share of the spread of the starts
+FAR_DISTANCES = (0.0, 30.0, -30.0, 1000.0, -1000.0)  # likewise: enough to push a log-odds past 1
 
 
 class Linear(NamedTuple):
@@ -72,6 +73,12 @@ class Adapter(Objective):
 
     loss: Loss
     targets: Any  # in the framework's own array, or None until the loss is settled
+
+    def is_squashed(self) -> bool:
+        """Tell whether the outputs stay from 0 to 1 whatever the weights, as a sigmoid's do."""
+        direction = (self.probe - self.start) / PROBE_DISTANCE
+        tried = (self.outputs(self.start + distance * direction) for distance in FAR_DISTANCES)
+        return not any((outputs < 0.0).any() or (outputs > 1.0).any() for outputs in tried)
 
     @abstractmethod
     def use(self, loss: Loss, targets: Matrix) -> None:

@@ -50,10 +50,12 @@ class Squared(Loss):
 class CrossEntropy(Loss):
     """The mean over the rows of -log p, where p is the probability of the row's class."""
 
-    has_probabilities: bool  # whether the model ends in a softmax of its own
+    has_probabilities: bool  # whether the model ends in a softmax or a sigmoid of its own
 
     def link(self, outputs: Any, functions: ArrayFunctions) -> Any:
         if self.has_probabilities:
+            if outputs.shape[1] == 1:  # that of class 1
+                outputs = functions.concatenate([1.0 - outputs, outputs], 1)
             return functions.log(outputs + LEAST_PROBABILITY)
         if outputs.shape[1] == 1:  # the log-odds of class 1
             outputs = functions.concatenate([0.0 * outputs, outputs], 1)
@@ -69,7 +71,9 @@ class CrossEntropy(Loss):
         return np.asarray((np.exp(y) - targets) / self.root_curvature(y))
 
 
-def loss_for(outputs: np.ndarray, y: np.ndarray, name: object) -> tuple[Loss, Matrix]:
+def loss_for(
+    outputs: np.ndarray, y: np.ndarray, name: object, is_squashed: Callable[[], bool]
+) -> tuple[Loss, Matrix]:
     """Return the loss that is named or that the shapes call for, and a row of targets a pattern."""
     if name is not None and name not in NAMES:
         raise InputError(f"loss is {name!r}, but it must be a function, {' or '.join(NAMES)}.")
@@ -92,7 +96,9 @@ def loss_for(outputs: np.ndarray, y: np.ndarray, name: object) -> tuple[Loss, Ma
     targets = _one_hot(y.ravel(), classes) if has_one_a_row else y.astype(np.float64)
     if targets.shape != (len(y), classes) or not _are_probabilities(targets):
         raise InputError(f"y must hold each row's class, or its {classes} probabilities.")
-    return CrossEntropy(scores.shape[1] > 1 and _are_probabilities(scores)), targets
+    if scores.shape[1] == 1:
+        return CrossEntropy(has_probabilities=is_squashed()), targets
+    return CrossEntropy(has_probabilities=_are_probabilities(scores)), targets
 
 
 def have_one_shape(outputs: Any, y: Any) -> bool:

@@ -122,7 +122,7 @@ def task_of_loss(adapter: Adapter) -> AnyLoss:
 
 def task_of_data(adapter: Adapter, X: Any, y: np.ndarray, loss_name: object) -> ModelTask:
     outputs = _first_outputs(adapter)
-    loss, targets = loss_for(outputs, y, loss_name)
+    loss, targets = loss_for(outputs, y, loss_name, adapter.is_squashed)
     if stack := as_stack(adapter, X, targets, loss):
         return stack
     adapter.use(loss, targets)

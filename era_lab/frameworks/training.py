@@ -24,7 +24,10 @@ def suitable_optimiser(task: Task) -> str:
 
 
 def train(
-    task: Task, optimiser: Any, keep_best: Callable[[Vector], object], settings: dict[str, Any]
+    task: Task,
+    optimiser: Any,
+    keep_best: Callable[[Vector], object] | None,
+    settings: dict[str, Any],
 ) -> "era_lab.Result":
     """An exception from the user's own code comes out as itself, as in any training loop."""
     if optimiser is None and not settings.keys() & {"step", "strategy"}:

@@ -38,7 +38,9 @@ def task(module: Any, X: Any = None, y: Any = None, *, loss: Any = None) -> Mode
         raise InputError(f"The model must be a torch.nn.Module, not {type(module).__name__}.")
     check_arguments(X, y, loss)
     if X is None:
-        closure = partial(loss, module) if signature(loss).parameters else loss
+        # Default values often bind data, as in `lambda x=x: ...`, and must not be displaced.
+        wants_module = any(p.default is p.empty for p in signature(loss).parameters.values())
+        closure = partial(loss, module) if wants_module else loss
         return task_of_loss(ModuleAdapter(module, [], closure))
     targets = as_array(y, "y")
     parts = X if isinstance(X, tuple) else (X,)
@@ -53,6 +55,8 @@ def task(module: Any, X: Any = None, y: Any = None, *, loss: Any = None) -> Mode
         if is_pytorchs_own and have_one_shape(outputs, wanted):
             wanted = wanted.reshape(outputs.shape)
         refuse_broadcasting(outputs, wanted)
+        if is_pytorchs_own:  # with reduction="none" it gives each row's loss, not residuals
+            return loss(outputs, wanted).mean()
         return loss(outputs, wanted)
 
     return task_of_loss(ModuleAdapter(module, [*inputs, targets], whole_loss))

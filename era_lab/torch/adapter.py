@@ -199,7 +199,8 @@ class ModuleAdapter(Adapter):
 def _is_customised(layer: Any) -> bool:
     hooks = [layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks]
     hooks += [parameter._backward_hooks for parameter in layer.parameters(recurse=False)]
-    return any(hooks) or "forward" in vars(layer)
+    is_cut_short = isinstance(layer, nn.Softplus) and layer.threshold < nn.Softplus().threshold
+    return any(hooks) or is_cut_short or "forward" in vars(layer)
 
 
 def _pick(tensor: Any, rows: Indices | None) -> Any:

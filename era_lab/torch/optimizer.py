@@ -12,6 +12,17 @@ from era_lab.frameworks.tasks import AnyLoss
 from era_lab.plugin import InputError, Options, Run, Stop, Vector, set_identity, strategy
 from era_lab.torch.tensors import assign, check_repeats, holding, joined, tensors_like, trainable
 
+# The settings of `torch.optim.LBFGS` that mean the same as one of a run's.
+LBFGS_NAMES = {
+    "max_iter": "max_epochs",
+    "max_eval": "max_evaluations",
+    "tolerance_grad": "gradient_tolerance",
+}
+# These have no effect: each method finds its own step lengths, and has its own test of a stall.
+LBFGS_STEP_SETTINGS = ("lr", "line_search_fn", "tolerance_change")
+PYTORCHS_ENTRIES = ("params", "param_names", "differentiable", "initial_lr")  # of a group
+EPOCHS_IN_A_STEP = 100
+
 
 class Closure(Objective):
     """A function that returns the loss, after it has called `backward` on it."""
@@ -41,8 +52,9 @@ class Optimizer(torch.optim.Optimizer):  # type: ignore[misc]
         params: The parameters, or groups of them. All are trained together.
         optimiser: By default "ssbroyden", or "lbfgs" beyond 4,000 weights. "ssbroyden" and "ssbfgs"
             keep their matrix from one step to the next. Other methods start afresh.
-        max_epochs: Epochs allowed in a step.
-        **settings: Those of `era_lab.run`, such as `goal` and `max_seconds`, for each step.
+        **settings: Those of `era_lab.run` for each step, such as `max_epochs` (100 by default) and
+            `goal`; or those of `LBFGS`. Of these, `history_size` counts only for the default
+            "lbfgs", and `lr`, `line_search_fn` and `tolerance_change` have no effect.
 
     Attributes:
         result: The `era_lab.Result` of the latest step.
@@ -50,10 +62,12 @@ class Optimizer(torch.optim.Optimizer):  # type: ignore[misc]
 
     result: Any = None
 
-    def __init__(
-        self, params: Any, optimiser: Any = None, *, max_epochs: int = 100, **settings: Any
-    ) -> None:
-        super().__init__(params, {"optimiser": optimiser, "max_epochs": max_epochs, **settings})
+    def __init__(self, params: Any, optimiser: Any = None, **settings: Any) -> None:
+        if isinstance(optimiser, int | float):  # LBFGS has its `lr` in this place
+            optimiser, settings["lr"] = None, optimiser
+        # Training loops print `lr`, and schedulers need it.
+        super().__init__(params, {"optimiser": optimiser, "lr": 1.0, **settings})
+        _rehearse(self._settings())
 
     def step(self, closure: Callable[[], Any]) -> Any:
         """Leave the best weights in the parameters. Return the loss from before, as LBFGS does."""
@@ -66,7 +80,10 @@ class Optimizer(torch.optim.Optimizer):  # type: ignore[misc]
         )
         if not np.isfinite(error):
             raise InputError(f"At the present weights, the closure's loss is {error}.")
-        if objective.start.size <= training.MOST_FULL_MATRIX_WEIGHTS and "strategy" not in settings:
+        is_large = objective.start.size > training.MOST_FULL_MATRIX_WEIGHTS
+        if is_large and (memory := self.param_groups[0].get("history_size")):
+            settings["optimiser"] = settings["optimiser"] or f"lbfgs:memory={memory}"
+        if not is_large and "strategy" not in settings:
             settings["strategy"] = _resuming(self.state[parameters[0]])
             settings["optimiser"] = settings["optimiser"] or training.FULL_MATRIX_OPTIMISER
         optimiser = settings.pop("optimiser")
@@ -74,14 +91,36 @@ class Optimizer(torch.optim.Optimizer):  # type: ignore[misc]
         return torch.tensor(error, dtype=parameters[0].dtype)
 
     def _settings(self) -> dict[str, Any]:
-        labels = ("params", "param_names", "differentiable")  # PyTorch's own entries
+        """Return them as `era_lab.run` takes them."""
+        left_out = (*PYTORCHS_ENTRIES, *LBFGS_STEP_SETTINGS, "history_size")
         first, *others = (
-            {name: value for name, value in group.items() if name not in labels}
+            {name: value for name, value in group.items() if name not in left_out}
             for group in self.param_groups
         )
         if any(other != first for other in others):
             raise InputError("All groups of parameters must have the same settings.")
-        return first
+        for theirs, ours in LBFGS_NAMES.items():
+            if (value := first.pop(theirs, None)) is not None:
+                if ours in first:
+                    raise InputError(f"{theirs} and {ours} are the same setting. Give one of them.")
+                first[ours] = value
+        if "gradient_tolerance" in first:  # LBFGS's test is switched off by a negative number
+            first["gradient_tolerance"] = max(first["gradient_tolerance"], 0.0)
+        return {"max_epochs": EPOCHS_IN_A_STEP} | first
+
+
+def _rehearse(settings: dict[str, Any]) -> None:
+    """Make one evaluation of a toy loss, so that a wrong setting is refused where it was given."""
+    weight = torch.ones(1, requires_grad=True)
+
+    def closure() -> Any:
+        loss = weight.square().sum()
+        loss.backward()
+        return loss
+
+    optimiser = settings.pop("optimiser")
+    brief = {"max_evaluations": 1, "store": None, "scheduler": None, "starts": None}
+    training.train(AnyLoss(Closure([weight], closure)), optimiser, None, settings | brief)
 
 
 def _resuming(state: dict[str, Any]) -> Any:

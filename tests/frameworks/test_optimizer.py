@@ -92,8 +92,31 @@ def test_a_closure_that_cannot_be_minimised_is_refused():
     loop = Loop()
     with pytest.raises(era_lab.InputError, match="backward"):
         loop.optimizer.step(loop.loss)
-    with pytest.raises(era_lab.InputError, match="max_iter"):
-        Loop(max_iter=5).steps(1)
     groups = [{"params": [p], "max_epochs": i + 1} for i, p in enumerate(loop.module.parameters())]
     with pytest.raises(era_lab.InputError, match="same settings"):
-        Optimizer(groups).step(loop.closure)
+        Optimizer(groups)
+
+
+@pytest.mark.parametrize("width", [8, 2000])
+def test_it_takes_the_settings_of_lbfgs(width):
+    theirs = {"lr": 0.1, "max_iter": 5, "max_eval": None, "tolerance_grad": -1, "history_size": 3}
+    loop = Loop(width=width, line_search_fn="strong_wolfe", tolerance_change=1e-9, **theirs)
+    schedule = torch.optim.lr_scheduler.StepLR(loop.optimizer, 1)
+    assert loop.loss().item() > loop.steps(1)
+    schedule.step()
+    assert loop.loss().item() > loop.steps(1)
+    assert loop.optimizer.result.epochs[0] == 5
+    assert ("memory=3" in str(loop.optimizer.result.experiment)) == (width == 2000)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"momentum": 0.9}, "momentum"),
+        ({"optimiser": "lbgfs"}, "lbgfs"),
+        ({"max_iter": 5, "max_epochs": 6}, "same setting"),
+    ],
+)
+def test_a_wrong_setting_is_refused_at_once(settings, message):
+    with pytest.raises(era_lab.InputError, match=message):
+        Loop(**settings)

@@ -270,6 +270,32 @@ def test_pytorchs_own_loss_is_not_left_to_broadcast():
     assert made.error(made.first_start) == pytest.approx(2 * pytorchs_loss(module, X, y))
 
 
+def test_an_unreduced_loss_is_not_taken_for_residuals():
+    module, (X, y) = custom(), table()
+    result = train(module, X, y, loss=nn.MSELoss(reduction="none"), max_epochs=5)
+    assert result.errors[0] == pytest.approx(((module(X).ravel() - y.ravel()) ** 2).mean().item())
+
+
+def test_a_loss_keeps_its_default_arguments():
+    module, (X, y) = custom(), table()
+    result = train(module, loss=lambda X=X: module(X).ravel() - y.ravel(), max_epochs=5)
+    assert result.errors[0] < result.start_errors[0]
+
+
+@pytest.mark.parametrize("optimiser", ["lm", "ssbroyden"])
+@pytest.mark.parametrize("last", [nn.Sigmoid, nn.Identity])
+def test_one_output_is_a_probability_only_if_it_cannot_be_anything_else(last, optimiser):
+    module = nn.Sequential(nn.Linear(2, 1), last())
+    nn.init.zeros_(module[0].weight)
+    nn.init.constant_(module[0].bias, 0.5)  # so this log-odds starts between 0 and 1
+    X = torch.randn(60, 2)
+    y = X[:, 0] + torch.randn(60) > 0
+    result = train(module, X, y, optimiser, loss="cross-entropy", max_epochs=20)
+    entropy = nn.functional.binary_cross_entropy_with_logits(module[0](X)[:, 0], y.float())
+    assert result.errors[0] == pytest.approx(entropy.item(), rel=1e-5)
+    assert result.errors[0] < 0.9 * result.start_errors[0]
+
+
 def test_a_tuple_is_several_arguments():
     X, y = table()
     module = Custom(lambda self, a, b: self.body(a)[:, 0] + b, body=stack())
