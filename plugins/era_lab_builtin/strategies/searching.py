@@ -38,6 +38,7 @@ def may_explore(run: Run) -> bool:
         and run.epochs < EXPLORING_SHARE * run.max_epochs
         and run.efes() < EXPLORING_SHARE * run.max_efes
         and run.functions < EXPLORING_SHARE * run.max_functions
+        and run.budget_used() < EXPLORING_SHARE  # this counts time, where it is the one budget
     )
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import era_lab
-from era_lab.plugin import Function, compiled
+from era_lab.plugin import Function, compiled, strategy
+from era_lab_builtin.strategies.searching import EXPLORING_SHARE, may_explore
 
 SEARCHES = [
     "restarts",
@@ -103,3 +104,16 @@ def test_a_search_finds_the_lowest_minimum_inside_the_bounds(strategy):
     task = Function(two_sines, size=2, bounds=[(5.6, 7.5), (2, 2)])
     result = era_lab.run(task, "bfgs", strategy=strategy, starts=[[7.0, 2.0]])
     assert result.weights[0] == pytest.approx([5.6, 2.0])
+
+
+def test_where_time_is_the_one_budget_a_share_of_it_is_kept_for_converging():
+    seen = []
+
+    @strategy("explore")
+    def explore(run, w, options):
+        while may_explore(run):
+            run.error(w + len(seen))
+            seen.append(run.budget_used())
+
+    era_lab.run("xor", strategy=explore, runs=1, goal=0.0, max_seconds=0.2)
+    assert max(seen[:-1], default=0.0) < EXPLORING_SHARE
