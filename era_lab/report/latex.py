@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, repeat, zip_longest
+from itertools import chain, product, repeat, zip_longest
 from typing import NamedTuple
 
 from era_lab.analysis.comparison import ALPHA
@@ -27,10 +27,14 @@ from era_lab.report.standings import conditions
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.scenario import Scenario
 
-METHODS_ON_A_PAGE = 6
-# Characters in a line of a name, in a table of tasks by methods.
-LONGEST_TASK = 20
-LONGEST_METHOD = 10
+LONGEST_NAME = 20  # characters in a line of a name that leads a row
+LONGEST_METHOD = 10  # and of one that heads a column
+# In points, for the article class at 10 points, whose page is the narrowest in common use.
+PAGE_WIDTH = 345
+CHARACTER_WIDTH = 4.9  # in \small: a digit takes 4.6, and a bold one 5.3
+SMALL_PRINT_WIDTH = 3.7
+COLUMN_GAP = 8.0
+LINES_ON_A_PAGE = 40  # this leaves room for a long caption
 # The criteria that get a table of tasks by methods, with the start of its caption.
 SUMMARIES = {
     "error": "The median error at the budget",
@@ -38,7 +42,6 @@ SUMMARIES = {
     "ert": "The expected running time: the EFEs of all runs for each success",
     "seconds_per_success": "The time of all runs for each success",
 }
-ROWS_ON_A_PAGE = 22
 LATEX_SYMBOLS = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -74,7 +77,7 @@ def _stacked(upper: str, lower: str) -> str:
 
 def _latex_cells(column: TableColumn) -> list[str]:
     if not column.is_number:
-        return list(map(_latex, [column.heading, *column.cells]))
+        return [_wrapped(text, "l", LONGEST_NAME) for text in (column.heading, *column.cells)]
     cells = [_stacked(*map(_latex, column.heading.rpartition(" ")[::2]))]
     for own, interval, paper in zip_longest(column.cells, column.intervals, column.published):
         own, paper = _latex_number(own), f"({_latex_number(paper)})" if paper else ""
@@ -107,13 +110,56 @@ def _scenario_table(scenario: Scenario, results: Sequence[Result]) -> str:
 
 
 def _floats(opening: str, title: str, sides: str, cells: Sequence[Sequence[str]]) -> str:
-    """Set a table, whose first row is its heading, in as many floats as it needs."""
-    heading, *rows = [f"    {' & '.join(row)} \\\\" for row in cells]
+    """Set a table, whose first row is its heading, in as many floats as its size needs.
+
+    Each float repeats the first column. If that does not tell the rows apart, they get numbers.
+    """
+    widths = _column_widths(cells)
+    if sum(widths) > PAGE_WIDTH and len({row[0] for row in cells}) < len(cells):
+        numbers = ["row", *map(str, range(1, len(cells)))]
+        cells = [[number, *row] for number, row in zip(numbers, cells, strict=True)]
+        sides, widths = f"r{sides}", _column_widths(cells)
+    heights = [max(len(_lines(cell)) for cell in row) for row in cells]
     captions = chain([opening], repeat(f"{title}, continued."))
-    return "".join(
-        _float(caption, sides, heading, rows[first : first + ROWS_ON_A_PAGE])
-        for first, caption in zip(range(0, len(rows), ROWS_ON_A_PAGE), captions, strict=False)
-    )
+    floats = []
+    for rows, columns in product(_pages(heights, LINES_ON_A_PAGE), _even_pages(widths)):
+        heading, *body = [f"    {' & '.join(cells[i][j] for j in columns)} \\\\" for i in rows]
+        floats.append(_float(next(captions), "".join(sides[j] for j in columns), heading, body))
+    return "".join(floats)
+
+
+def _pages(sizes: Sequence[float], room: float) -> list[list[int]]:
+    """Share out the places of rows or columns, in order. Every page begins with the first."""
+    pages = [[0]]
+    for place in range(1, len(sizes)):
+        is_full = sum(sizes[taken] for taken in pages[-1]) + sizes[place] > room
+        if is_full and len(pages[-1]) > 1:
+            pages.append([0])
+        pages[-1].append(place)
+    return pages
+
+
+def _even_pages(widths: Sequence[float]) -> list[list[int]]:
+    """Take the least room that needs no further page, so that no column is left on its own."""
+    return min((_pages(widths, room) for room in range(PAGE_WIDTH + 1)), key=len)
+
+
+def _lines(cell: str) -> list[str]:
+    """Undo `_wrapped` and `_stacked`."""
+    return re.split(r"\\\\|\}\{", re.sub(r"\\begin\S+?@\{\}\}|\\end\{tabular\}", "", cell))
+
+
+def _column_widths(cells: Sequence[Sequence[str]]) -> list[float]:
+    """Estimate them, since only LaTeX knows the font."""
+
+    def width(line: str) -> float:
+        printed = re.sub(r"\\[a-z]+ ?|\\[()]|[\\{}^]", "", line.replace(r"\times", "xx"))
+        return len(printed) * (SMALL_PRINT_WIDTH if r"\scriptsize" in line else CHARACTER_WIDTH)
+
+    return [
+        COLUMN_GAP + max(width(line) for cell in column for line in _lines(cell))
+        for column in zip(*cells, strict=True)
+    ]
 
 
 def _float(caption: str, sides: str, heading: str, rows: list[str]) -> str:
@@ -177,9 +223,9 @@ class TasksByMethods:
     def floats(self) -> Iterator[str]:
         for criterion, tables in self._tables.items():
             for rows in tables:
-                yield from self._table(SUMMARIES[criterion], rows)
+                yield self._table(SUMMARIES[criterion], rows)
 
-    def _table(self, title: str, rows: Sequence[TaskRow]) -> Iterator[str]:
+    def _table(self, title: str, rows: Sequence[TaskRow]) -> str:
         keys = list(dict.fromkeys(key for row in rows for key in row.cells))
         names = dict(zip(keys, short_names([self._methods[key] for key in keys]), strict=True))
         tasks = [f"{row.task}, {row.conditions}" for row in rows]
@@ -191,14 +237,11 @@ class TasksByMethods:
         )
         if any(_latex(PLAIN_PYTHON) in cell for row in rows for cell in row.cells.values()):
             caption += f" {PLAIN_PYTHON_NOTE}"
-        width = math.ceil(len(keys) / math.ceil(len(keys) / METHODS_ON_A_PAGE))
-        for first in range(0, len(keys), width):
-            some = keys[first : first + width]
-            lines = [["task", *(_wrapped(names[key], "r", LONGEST_METHOD) for key in some)]]
-            for task, row in zip(tasks, rows, strict=True):
-                cells = (row.cells.get(key, "") for key in some)
-                lines.append([_wrapped(task, "l", LONGEST_TASK), *cells])
-            yield _floats(caption, title, "l" + "r" * len(some), lines)
+        lines = [["task", *(_wrapped(names[key], "r", LONGEST_METHOD) for key in keys)]]
+        for task, row in zip(tasks, rows, strict=True):
+            cells = (row.cells.get(key, "") for key in keys)
+            lines.append([_wrapped(task, "l", LONGEST_NAME), *cells])
+        return _floats(caption, title, "l" + "r" * len(keys), lines)
 
 
 def _wrapped(name: str, side: str, most: int) -> str:

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 import shutil
+import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -73,8 +74,10 @@ def test_markdown_keeps_text_as_text(study):
 
 def test_latex_keeps_text_as_text(study, cli):
     out = cli(f"results {study}/s.db --format latex").out
-    rows = [line for line in out.splitlines() if line.endswith(r"\\")]
-    assert len(rows) == 5 and len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
+    for table in out.split(r"\toprule")[1:]:
+        rows = [line for line in table.splitlines() if line.endswith(r"\\")]
+        assert len(rows) == 5 and len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
+    assert r"\toprule" in out
     assert r"\frac" not in out and not re.search(r"(?<!\\)[$%_]", out)
 
 
@@ -169,6 +172,20 @@ def test_latex_has_intervals_and_numbers_fit_for_a_paper(cli):
     assert not re.search(r"check|pass|inf|nan|\de-\d", out)
     assert r"\(2.5\times10^{-7}\)" in out and "& -- &" in out
     assert "{:.1f}, {:.1f}]".format(*ran["ert_interval"]) in out
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_wide_and_long_latex_tables_keep_to_the_page(cli):
+    methods = 'optimiser = ["lm", "bfgs"]\nstrategy = ["none", "restarts:starts=2,patience=20"]'
+    goals = "goal = [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7]"
+    Path("s.toml").write_text(f'[[experiment]]\ntask = "xor"\nruns = 8\n{methods}\n{goals}')
+    assert cli("run s.toml --store s.db").status == 0
+    tables = cli("results s.db --format latex").out
+    opening = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("t.tex").write_text(opening + tables + r"\end{document}")
+    command = ["pdflatex", "-interaction=nonstopmode", "t.tex"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "continued" in tables and not re.search("Overfull|too large", log)
 
 
 def test_without_a_goal_the_outputs_say_what_success_meant(cli):
