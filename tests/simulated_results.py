@@ -35,9 +35,8 @@ def simulated(seed, success=0.6, cost=100.0, runs=200, rivals=None):
         nothing,
         np.column_stack([costs / 1e6] * len(READINGS)),
         (),
-        None,
-        rivals or {},
         measures,
+        rivals=rivals or {},
     )
 
 

@@ -72,9 +72,9 @@ class Result:
     ladder_costs: Matrix
     readings: Matrix  # its columns are `batch.READINGS`
     recorded: Sequence[RecordedCurves] = ()  # the curves of these runs, and perhaps of others
+    known_measures: dict[str, Vector] | None = None  # from a store, or where the task is busy
     failure: str | None = None  # why the experiment could not go on
     rivals: Mapping[str, "Result"] = field(default_factory=dict)  # those its expectations name
-    known_measures: dict[str, Vector] | None = None  # from a store, which has no task to ask
     shared_lowest: Lowest | None = None  # over its own runs and a rival's
 
     @classmethod
@@ -98,7 +98,7 @@ class Result:
             gather("ladder_costs", np.empty((0, len(experiment.settings.ladder)))),
             gather("readings", np.empty((0, len(READINGS)))),
             [batch.curves for batch in batches],
-            failure,
+            failure=failure,
         )
 
     @classmethod
@@ -139,8 +139,8 @@ class Result:
             self.ladder_costs[rows],
             self.readings[rows],
             self.recorded,
+            {name: values[rows] for name, values in self.measures.items()},
             self.failure,
-            known_measures={name: values[rows] for name, values in self.measures.items()},
             shared_lowest=self.shared_lowest,
         )
 

@@ -6,7 +6,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from enum import Enum
 from itertools import count
@@ -18,7 +18,7 @@ from era_lab.core.batch import COLUMNS, Batch
 from era_lab.core.engine import Engine
 from era_lab.errors import ComponentError, EraLabError
 from era_lab.execution.live import LiveRun
-from era_lab.execution.run_table import RunTable
+from era_lab.execution.run_table import Runs, RunTable
 from era_lab.execution.threads import one_blas_thread
 from era_lab.native.compilation import on_compile
 from era_lab.scenarios.experiment import Experiment
@@ -44,13 +44,14 @@ class Job:
         self, experiment: Experiment, peers: Mapping[Experiment, Job], turns: threading.Lock
     ) -> None:
         self.experiment = experiment
-        # A user's function may keep state, so the runs of such tasks take turns.
-        self._turn = nullcontext() if experiment.task.is_thread_safe else turns
+        # A user's function may keep state, so whatever evaluates such a task waits for its turn.
+        # Its runs enter the table with their measures, so that no reader needs a turn.
+        self.turn = nullcontext() if experiment.task.is_thread_safe else turns
         self.state = State.QUEUED
         self.error: EraLabError | None = None
         self.ended = threading.Event()
         self.table = RunTable(experiment)
-        self.restore: Callable[[], None] = lambda: None  # fills the table from a store
+        self.earlier_runs: Callable[[], Iterable[Runs]] = list  # such as those in a store
         self.reused_runs = 0
         self.is_stopping = False
         self._peers = peers  # among them, those that its expectations name
@@ -132,12 +133,20 @@ class Job:
         with self._opening:
             if self._gaps is None and not self.is_stopping:
                 try:
-                    self.restore()
+                    self._restore()
                 except Exception as error:
                     self.fail(error)
                 self.reused_runs = self.finished_runs
                 self._gaps = deque(self.table.gaps())
         return not self.is_stopping and self.finished_runs < self.table.size
+
+    def _restore(self) -> None:
+        for runs in self.earlier_runs():
+            if self.experiment.task.is_thread_safe:
+                self.table.restore(runs)
+            else:
+                with self.turn:
+                    self.table.restore(runs.measured(self.experiment))
 
     def arrive(self) -> int:
         """Return how many workers called this before."""
@@ -155,7 +164,7 @@ class Job:
     def engine(self, threads: int) -> Engine:
         """Build an engine for one worker, which `cancel` will stop."""
         # Compiling holds the interpreter's lock, which would add to another job's wall time.
-        with self._turn, on_compile(lambda: self.enter(State.COMPILING)):
+        with self.turn, on_compile(lambda: self.enter(State.COMPILING)):
             engine = Engine(self.experiment.composition, self.experiment.settings, threads=threads)
         with self._lock:
             if not self.ended.is_set():
@@ -176,29 +185,42 @@ class Job:
 
     def train_together(self, threads: int) -> None:
         """Train starts until none is left, sharing each batch with the other threads."""
+        if not self.experiment.task.is_thread_safe:
+            self.train_apart(self._trainer(threads))
+            return
         engine = self.engine(threads)
-        with self._turn, one_blas_thread():
+        with one_blas_thread():
             while batch := self._shared_batch():
                 self._train(engine, batch)
 
     def train_apart(self, train: Callable[[range], float] | None = None) -> None:
         """Claim stretches of starts for `train`, which returns its seconds, or for this thread."""
-        train, most = train or self._trainer(), 1
+        train, most = train or self._trainer(threads=1), 1
         while rows := self.claim(most):
             seconds_per_run = max(train(rows), 1e-9) / len(rows)
             in_a_stretch = int(STRETCH_SECONDS / seconds_per_run)
             most = max(min(in_a_stretch, STRETCH_GROWTH * most, self.table.size), 1)
 
-    def _trainer(self) -> Callable[[range], float]:
-        engine = self.engine(threads=1)
+    def _trainer(self, threads: int) -> Callable[[range], float]:
+        engine = self.engine(threads)
 
         def train(rows: range) -> float:
-            with self._turn, one_blas_thread():
+            with self.turn, one_blas_thread():
                 began = time.perf_counter()
-                self._train(engine, self.table.batch(rows))
+                if self.experiment.task.is_thread_safe:
+                    self._train(engine, self.table.batch(rows))
+                else:
+                    self._train_and_measure(engine, rows)
                 return time.perf_counter() - began
 
         return train
+
+    def _train_and_measure(self, engine: Engine, rows: range) -> None:
+        batch = self.experiment.batch(np.arange(rows.start, rows.stop))
+        try:
+            self._train(engine, batch)
+        finally:  # the runs before an error are kept
+            self.table.enter(Runs.of(batch).measured(self.experiment))
 
     def _train(self, engine: Engine, batch: Batch) -> None:
         self._at_work.append(engine)

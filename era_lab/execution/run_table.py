@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix
+from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.batch import COLUMNS, READINGS, STOP, Batch, RecordedCurves, are_finished
 from era_lab.core.running.curve import POINT
 from era_lab.scenarios.experiment import Experiment
@@ -22,6 +22,22 @@ class Runs(NamedTuple):
     ladder_costs: Matrix
     readings: Matrix
     recorded: Sequence[RecordedCurves] = ()  # these may hold other runs' curves too, or lack some
+    measures: dict[str, Vector] | None = None  # the task's own figures, if it has been asked
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Runs":
+        """Return a batch's finished runs, without the room for curves that was not used."""
+        rows = batch.finished
+        columns = (batch.outcomes, batch.weights, batch.ladder_costs, batch.readings)
+        indices = batch.indices[rows]
+        curves = [gather_curves([batch.curves], indices)] if len(indices) else []
+        return cls._make([indices, *(column[rows] for column in columns), curves, None])
+
+    def measured(self, experiment: Experiment) -> "Runs":
+        """Ask the task for its figures, unless that has been done."""
+        if self.measures is not None:
+            return self
+        return self._replace(measures=experiment.measure(self.weights))
 
 
 def gather_curves(recorded: Sequence[RecordedCurves], indices: Indices) -> RecordedCurves:
@@ -68,6 +84,8 @@ class RunTable:
         self._ladder_costs = np.zeros((runs, len(experiment.settings.ladder)))
         self._readings = np.zeros((runs, len(READINGS)))
         self._recorded: list[RecordedCurves] = []
+        self._measures: dict[str, Vector] = {}
+        self._is_measured = np.zeros(runs, bool)
         self._settled = 0  # every row before this is finished
         self._frontier = 0  # no row from this on has been touched
 
@@ -107,6 +125,9 @@ class RunTable:
     def enter(self, runs: Runs) -> None:
         """Fill reserved rows with runs that were trained elsewhere."""
         self._recorded += runs.recorded
+        for name, values in (runs.measures or {}).items():
+            self._measures.setdefault(name, np.zeros(self.size))[runs.indices] = values
+        self._is_measured[runs.indices] = runs.measures is not None
         self._weights[runs.indices] = runs.weights
         self._ladder_costs[runs.indices] = runs.ladder_costs
         self._readings[runs.indices] = runs.readings
@@ -118,8 +139,9 @@ class RunTable:
         wanted = runs.indices < self.size
         if wanted.any():
             self.reserve(range(int(runs.indices[wanted].max()) + 1))
-            *columns, recorded = runs
-            self.enter(Runs._make([*(column[wanted] for column in columns), recorded]))
+            *columns, recorded, measures = runs
+            measures = measures and {name: values[wanted] for name, values in measures.items()}
+            self.enter(Runs._make([*(column[wanted] for column in columns), recorded, measures]))
 
     def runs(self, indices: Indices | None = None) -> Runs:
         """Return the given rows or all the finished ones. A single stretch is not copied."""
@@ -127,6 +149,10 @@ class RunTable:
         rows: Any = indices
         if len(indices) and indices[-1] - indices[0] + 1 == len(indices):
             rows = slice(indices[0], indices[-1] + 1)
+        measures = None
+        if self._is_measured[rows].all():
+            known = self._measures.copy() if len(indices) else {}
+            measures = {name: values[rows] for name, values in known.items()}
         return Runs(
             indices,
             self._outcomes[rows],
@@ -134,6 +160,7 @@ class RunTable:
             self._ladder_costs[rows],
             self._readings[rows],
             tuple(self._recorded),
+            measures,
         )
 
 

@@ -29,11 +29,12 @@ class Account:
         self.is_open = False
         self._stored = np.zeros(job.table.size, bool)
         self._settled = 0  # every run before this is stored
-        job.restore = self._restore
+        job.earlier_runs = self._stored_runs
 
-    def _restore(self) -> None:
+    def _stored_runs(self) -> Iterator[Runs]:
+        """Yield them for the job to restore, and then note which it took."""
         for runs, _ in self._store.runs(self.key, self.job.experiment):
-            self.job.table.restore(runs)
+            yield runs
         self._stored[self.job.table.finished_from(0)] = True
         self.is_open = True
 
@@ -48,7 +49,7 @@ class Account:
         for first in range(0, len(new), table.batch_size):
             runs = table.runs(new[first : first + table.batch_size])
             try:
-                yield self.key, runs, self.job.experiment.measure(runs.weights)
+                yield self.key, runs, runs.measured(self.job.experiment).measures or {}
             except ComponentError as error:
                 self.job.fail(error)
 

@@ -72,7 +72,7 @@ class StoringRunner(Runner):
         elif isinstance(scenario, _Round):
             for job, earlier in zip(jobs, scenario.earlier, strict=True):
                 if earlier is not None:
-                    job.restore = partial(job.table.restore, earlier.table.runs())
+                    job.earlier_runs = partial(iter, [earlier.table.runs()])
 
     def wait(self, timeout: float | None = None) -> bool:
         if have_ended := super().wait(timeout):

@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 import pydantic
 
 from era_lab.analysis.result import Result
@@ -87,21 +86,14 @@ class Store:
 
     def _read(self, experiment: Experiment) -> Result:
         key, table = _key(experiment), RunTable(experiment)
-        measures: dict[str, Vector] = {}
         for runs, figures in self.runs(key, experiment):
-            table.restore(runs)
-            wanted = runs.indices < table.size
-            for name, values in figures.items():
-                if name not in measures:
-                    measures[name] = np.zeros(table.size)
-                measures[name][runs.indices[wanted]] = values[wanted]
+            table.restore(runs._replace(measures=figures))
         runs, failure = table.runs(), None
         if len(runs.indices) < table.size:
             with transaction(self.path) as db:
                 found = db.execute("SELECT message FROM failures WHERE key = ?", [key]).fetchone()
             failure = None if found is None else str(found[0])
-        measures = {name: values[runs.indices] for name, values in measures.items()}
-        return Result(experiment, *runs, failure, known_measures=measures)
+        return Result(experiment, *runs, failure)
 
     def runs(self, key: str, experiment: Experiment) -> Iterator[tuple[Runs, dict[str, Vector]]]:
         """Yield a key's runs. Two writers may have stored one twice: the first copy comes last."""

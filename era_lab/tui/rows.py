@@ -213,6 +213,8 @@ class ExperimentRow:
 
     def _with_measures(self, result: Result) -> Result:
         """Ask the task only about the runs that have finished since the last reading."""
+        if result.known_measures is not None:
+            return result
         is_new = ~np.isin(result.indices, self._measured)
         for name, new in result.experiment.measure(result.weights[is_new]).items():
             values = np.empty(result.runs)

@@ -2,6 +2,8 @@ import contextlib
 import json
 import os
 import sqlite3
+import threading
+import time
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -328,3 +330,37 @@ def test_a_chunk_that_is_not_as_its_header_says_is_refused(array, entry):
     forged = chunk._replace(measures=text, crc=chunks._crc(chunk.key, text, chunk.data))
     with pytest.raises(ValueError):
         chunks.decode(forged, result.experiment)
+
+
+class SharedModel(era_lab.Function):
+    """Counts the times that two threads were using its one model."""
+
+    def __init__(self):
+        super().__init__(self.use, size=2, gradient=lambda w: 2 * w)
+        self.is_thread_safe, self.is_slow = False, True
+        self.model, self.clashes = threading.Lock(), []
+
+    def use(self, w):
+        if self.model.acquire(blocking=False):
+            time.sleep(0.002)
+            self.model.release()
+        else:
+            self.clashes.append(w)
+        return float(w @ w)
+
+    def test_error(self, w):
+        return self.use(w + 1)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_nothing_measures_a_task_that_is_not_thread_safe_while_it_trains(jobs, monkeypatch):
+    monkeypatch.setattr("era_lab.store.recorder.SAVE_SECONDS", 0.01)
+    task = SharedModel()
+    with StoringRunner(jobs, "s.db") as runner:
+        submitted = [runner.submit(compose(task, name, runs=8)) for name in ("bfgs", "cg")]
+        while not runner.wait(0.005):
+            assert all(np.isfinite(Result.of_job(job).test_errors).all() for job in submitted)
+    assert not task.clashes
+    for stored in era_lab.open_store("s.db").results():
+        assert stored.runs == 8
+        assert list(stored.test_errors) == [task.test_error(w) for w in stored.weights]

@@ -14,7 +14,7 @@ from era_lab.core.components import Component, Kind
 from era_lab.core.engine import Engine, draw_batch
 from era_lab.errors import InputError
 from era_lab.execution.provenance import Identities, engine_digest, parts, provider, source_of
-from era_lab.execution.run_table import Runs, gather_curves
+from era_lab.execution.run_table import Runs
 from era_lab.execution.threads import one_blas_thread
 from era_lab.host.registry import load_file, registry
 from era_lab.native.compilation import jit_enabled
@@ -147,6 +147,7 @@ def train(recipe: RemoteExperiment, rows: range, starts: Matrix | None) -> tuple
         began = time.perf_counter()
         batch = draw_batch(experiment.task, settings, settings.seed, indices, starts)
         own.engine.train(batch)
-    curves = [gather_curves([batch.curves], indices)]  # without the room that was not used
-    runs = Runs(indices, batch.outcomes, batch.weights, batch.ladder_costs, batch.readings, curves)
+        runs = Runs.of(batch)
+        if not experiment.task.is_thread_safe:
+            runs = runs.measured(experiment)
     return runs, time.perf_counter() - began

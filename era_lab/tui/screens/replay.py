@@ -1,5 +1,6 @@
 """One run in full: its curves, its network, where it ended, and a rival from the same start."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar
@@ -36,13 +37,17 @@ class Showing:
     problem: str = ""
     network: dict[str, Chart] = field(default_factory=dict)
 
-    def work(self, owner: str) -> None:
-        with on_compile(lambda: setattr(self, "doing", "Compiling (first use only)")):
-            result = self.replay.train().result
-        if result is not None:
-            if isinstance(task := result.experiment.task, Network):
-                self.network = network_charts(task, result.best, owner)
-            self.diagnosis = diagnose(result)
+    def work(self, owner: str, turn: AbstractContextManager[object]) -> None:
+        """A task that is not thread-safe may still be training other runs, so await its turn."""
+        self.doing = "Waiting for the task"
+        with turn:
+            self.doing = "Training"
+            with on_compile(lambda: setattr(self, "doing", "Compiling (first use only)")):
+                result = self.replay.train().result
+            if result is not None:
+                if isinstance(task := result.experiment.task, Network):
+                    self.network = network_charts(task, result.best, owner)
+                self.diagnosis = diagnose(result)
 
     def words(self, trace: Trace, name: str, in_full: bool) -> list[str | tuple[str, str]]:
         if self.problem:
@@ -54,12 +59,14 @@ class Showing:
             doing = "Training" if trace.result is None else "Diagnosing"
             return [f"{name}{doing}… error {trace.best_errors[-1]:.4g} after {cost}"]
         mark, tone = ("✓", "$text-success") if found.place == "goal" else ("✗", "$text-error")
-        return [
+        words: list[str | tuple[str, str]] = [
             (name, "bold"),
             (f"{mark} {found.place.capitalize()}", f"bold {tone}"),
             (f"  error {found.error:.4g} after {cost}", "$text-muted"),
-            *["\n" + " ".join(found.sentences)] * in_full,
         ]
+        if in_full:
+            words.append("\n" + " ".join(found.sentences))
+        return words
 
 
 class ReplayPage(Page):
@@ -118,7 +125,8 @@ class ReplayPage(Page):
             showing.problem = reason
             self._draw()
 
-        work = partial(showing.work, "B: " * place)
+        turn = nullcontext() if self._row.job is None else self._row.job.turn
+        work = partial(showing.work, "B: " if place else "", turn)
         self.lab.background(work, lambda _: self._draw(), failed, owner=self)
 
     def tick(self) -> None:
