@@ -165,7 +165,7 @@ def _diagnose(task: Task, w: Vector, error: float, goal: float, stop: Stop) -> D
     if len(values := shape.eigenvalues):
         notes.append(
             f"The gradient's norm is {length:.2g}, and the Hessian's eigenvalues run from "
-            f"{'about ' * estimated}{values[0]:.2g} to {values[-1]:.2g}."
+            f"{'about ' if estimated else ''}{values[0]:.2g} to {values[-1]:.2g}."
         )
     units = unit_faults(task, w) if isinstance(task, Network) else []
     if isinstance(task, Network):
@@ -221,7 +221,7 @@ def _network_notes(network: Network, w: Vector, units: list[UnitFault]) -> list[
     notes = []
     for (layer, verdict, evidence), (*others, last) in alike.items():
         names = f"units {', '.join(others)} and {last}" if others else f"unit {last}"
-        place = f" of layer {layer}" * (depth > 1)
+        place = f" of layer {layer}" if depth > 1 else ""
         notes.append(f"Hidden {names}{place} {'are' if others else 'is'} {verdict}: {evidence}.")
     if len(units) > UNITS_NAMED:
         notes.append(f"There are {len(units) - UNITS_NAMED:,} more such findings.")

@@ -47,11 +47,16 @@ def _varied(tables: Sequence[Mapping[str, Any]]) -> list[str]:
     return [key for key in keys if any(table.get(key) != tables[0].get(key) for table in tables)]
 
 
+def setting_text(value: float) -> str:
+    """Write a budget of 300.0 as it was given: 300."""
+    return str(value).removesuffix(".0")
+
+
 def _varied_settings(experiments: Sequence[Experiment]) -> list[str]:
     settings = [experiment.settings.model_dump() for experiment in experiments]
     varied = _varied(settings)
     return [
-        _joined(*_pairs({key: own[key] for key in varied if own[key] is not None}))
+        _joined(*_pairs({key: setting_text(own[key]) for key in varied if own[key] is not None}))
         for own in settings
     ]
 

@@ -14,7 +14,7 @@ from era_lab.analysis.contests import (
     success_tells,
 )
 from era_lab.analysis.figures import FIGURES, Figure
-from era_lab.analysis.names import short_names, task_name
+from era_lab.analysis.names import setting_text, short_names, task_name
 from era_lab.analysis.numbers import Show, duration, number, percent, span, three_digits
 from era_lab.analysis.racing import RACED
 from era_lab.analysis.result import OTHER, Result
@@ -324,20 +324,18 @@ def _identify(
     """Give a column to each component or setting that tells rows apart, and list the rest once."""
     experiments = [result.experiment for result in results]
     rows = [
-        e.labels | {key: "" if value is None else str(value) for key, value in e.settings}
+        e.labels | {key: "" if value is None else setting_text(value) for key, value in e.settings}
         for e in experiments
     ]
     common, columns = {}, []
     if any(titles := list(map(_title, experiments))):
         columns.append(TableColumn("experiment", titles, is_number=False))
     do_titles_suffice = len({e.title for e in experiments if e.title}) == len(experiments)
-    for key in rows[0] if rows else ():
+    for key in dict.fromkeys(key for row in rows for key in row):
         cells = [row[key] for row in rows]
         if len(set(cells)) > 1:
             if not do_titles_suffice:
                 columns.append(TableColumn(key, [c or "none" for c in cells], key not in PLURALS))
-        elif cells[0] and key in also_listed:
-            common[key] = cells[0].removesuffix(".0")
-        elif cells[0] and key in (*PLURALS, "runs", "seed", "goal"):
+        elif cells[0] and key in (*also_listed, *PLURALS, "runs", "seed", "goal"):
             common[key] = cells[0]
     return common, columns

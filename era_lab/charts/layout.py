@@ -23,6 +23,7 @@ SHADES = 12  # of a panel's shading
 SWATCH = 26.0  # its length, in a legend
 MARKER_RADIUS = 3.0
 MARKERS_ON_A_LINE = 4
+FEW_POINTS = 10  # on a line of so few, a marker between two of them would pass for a measurement
 # Each marker's corners, as (degrees from the top, share of the radius).
 MARKERS = (
     [(angle, 0.8) for angle in range(0, 360, 30)],  # a disc
@@ -165,6 +166,8 @@ def _add_mark(sheet: PrintSheet, x: Vector, y: Vector, ink: Ink) -> None:
 
 def _marker_places(x: Vector, y: Vector, style: int) -> tuple[Vector, Vector]:
     """Mark a line's end, and a few places along it that differ from line to line."""
+    if len(x) <= FEW_POINTS:
+        return x, y
     along = np.append(0, np.hypot(np.diff(x), np.diff(y)).cumsum())
     stagger = (style % len(MARKERS) + 1) / (len(MARKERS) + 1)
     shares = np.append(np.arange(MARKERS_ON_A_LINE - 1) + stagger, MARKERS_ON_A_LINE - 1)

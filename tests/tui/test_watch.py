@@ -269,3 +269,22 @@ def test_a_store_that_is_being_written_is_followed(visit, install):
             assert "cancelled" not in user.screen and "1 unfinished" in user.screen
 
         job.cancel()
+
+
+def test_a_replay_shows_each_of_many_logged_figures(visit, install, scenario):
+    @optimiser("talkative")
+    def talkative(run, w, options):
+        while run.next_epoch():
+            for k in range(12):
+                run.log(f"figure {k}", k + run.error(w))
+
+    install("mine", talkative)
+    path = scenario('task = "xor"; optimiser = "talkative"', top="runs = 1\nmax_epochs = 5")
+
+    @visit
+    async def _(user):
+        await user.open(path)
+        await user.press("enter", see="1 of 1 runs")
+        await user.press("enter", see="eigenvalues")
+        await user.press("left", "left", "left", "left", see="(?s)Weights +.*Weights against")
+        await user.press("left", see="(?s)log: figure 11.*figure 11 against")

@@ -50,9 +50,12 @@ class Plugins(Page):
         self.sheet.show(len(self.rows))
         self.on_sheet_moved()
 
+    def _chosen(self) -> Plugin | None:
+        return self.rows[self.sheet.cursor][0] if self.sheet.cursor < len(self.rows) else None
+
     def on_sheet_moved(self) -> None:
         parts: list[str | tuple[str, str]] = []
-        for plugin, _ in self.rows[self.sheet.cursor :][:1]:
+        if (plugin := self._chosen()) is not None:
             parts += [(f"✗ {plugin.distribution} {p}\n\n", "$text-error") for p in plugin.problems]
             for kind, plural in ALL_PLURALS.items():
                 if names := sorted(c.name for c in plugin.components if c.kind == kind):
@@ -60,7 +63,7 @@ class Plugins(Page):
         self._about.show(*parts, (ADVICE, "$text-muted"))
 
     def action_switch(self) -> None:
-        for plugin, _ in self.rows[self.sheet.cursor :][:1]:
+        if (plugin := self._chosen()) is not None:
             try:
                 registry().set_enabled(plugin.distribution, not _is_enabled(plugin))
             except InputError as error:

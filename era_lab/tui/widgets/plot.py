@@ -18,8 +18,9 @@ from era_lab.charts.terminal import DARK, LIGHT, Line, draw
 from era_lab.text import fitted, plain
 
 ALL = "All"
-MAX_FIGURES = 9
-ROOMY_WIDTH, ROOMY_HEIGHT = 100, 24
+MAX_FIGURES = 9  # in view at once
+ROOMY_WIDTH = 100  # columns; with the rows below, room for several plots at once
+ROOMY_HEIGHT = 24
 
 
 class Note(NamedTuple):
@@ -102,6 +103,8 @@ class Gallery(Vertical):
     def show(self, figures: Mapping[str, ChartOrNote]) -> None:
         self.figures = figures
         names, current = self.names, self.current
+        if current in names:  # where there are more names than tabs, these slide along
+            names = names[max(names.index(current) - MAX_FIGURES, 0) :]
         for k, tab in enumerate(self._tabs):
             tab.display = k < len(names)
             if tab.display and tab.label_text != names[k]:
@@ -109,7 +112,8 @@ class Gallery(Vertical):
         if current in names:
             with self.prevent(Tabs.TabActivated):
                 self.query_one(Tabs).active = f"figure-{names.index(current)}"
-        shown = list(figures.values()) if current == ALL else [figures[current]]
+            self.call_after_refresh(self._tabs[names.index(current)].scroll_visible, animate=False)
+        shown = list(figures.values())[:MAX_FIGURES] if current == ALL else [figures[current]]
         columns = max(math.ceil(math.sqrt(len(shown))), 1)
         if (grid := self.query_one(Container).styles).grid_size_columns != columns:
             grid.grid_size_columns = columns
