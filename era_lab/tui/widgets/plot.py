@@ -112,7 +112,8 @@ class Gallery(Vertical):
         if current in names:
             with self.prevent(Tabs.TabActivated):
                 self.query_one(Tabs).active = f"figure-{names.index(current)}"
-            self.call_after_refresh(self._tabs[names.index(current)].scroll_visible, animate=False)
+            chosen = self._tabs[names.index(current)]
+            self.call_after_refresh(chosen.scroll_visible, animate=False, force=True)
         shown = list(figures.values())[:MAX_FIGURES] if current == ALL else [figures[current]]
         columns = max(math.ceil(math.sqrt(len(shown))), 1)
         if (grid := self.query_one(Container).styles).grid_size_columns != columns:
