@@ -39,7 +39,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedComparison:
     a: Result
     b: Result
     starts: int  # that both have finished: the figures are over these
@@ -76,7 +76,7 @@ def compare_pairs(
     tolerance: float = TOLERANCE,
     *,
     is_timed: bool = False,
-) -> list[Comparison]:
+) -> list[PairedComparison]:
     """Test each result against its later self, with at most `alpha` chance of any false finding.
 
     Time is left out unless `is_timed`, since it follows the machine and its load.
@@ -101,7 +101,7 @@ def compare_methods(
     alpha: float = ALPHA,
     tolerance: float = TOLERANCE,
     figures: Mapping[str, Figure] = COMPARED,
-) -> Comparison:
+) -> PairedComparison:
     """Test two of a task's methods, allowing for all the pairs that so many `methods` make.
 
     Bonferroni's correction needs no other pair's test, so every view gives a pair the same verdict.
@@ -133,7 +133,7 @@ def _judged(difference: Difference, alpha: float, tolerance: float) -> Differenc
     return difference._replace(verdict="better" if is_better else "worse")
 
 
-def _tested(whole_a: Result, whole_b: Result, figures: Mapping[str, Figure]) -> Comparison:
+def _tested(whole_a: Result, whole_b: Result, figures: Mapping[str, Figure]) -> PairedComparison:
     a, b = whole_a.paired_with(whole_b)
     a, b = a.judged_with(b)
     differences = {}
@@ -144,7 +144,7 @@ def _tested(whole_a: Result, whole_b: Result, figures: Mapping[str, Figure]) -> 
             higher, lower = (b, a) if after > before else (a, b)
             p = 1.0 if before == after else min(2 * figure.p_above(higher, lower), 1.0)
             differences[name] = Difference(name, before, after, p)
-    return Comparison(whole_a, whole_b, a.runs, differences)
+    return PairedComparison(whole_a, whole_b, a.runs, differences)
 
 
 def _settings(experiment: Experiment) -> str:

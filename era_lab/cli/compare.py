@@ -9,7 +9,7 @@ from typing import Any
 from era_lab.analysis.comparison import (
     ALPHA,
     TOLERANCE,
-    Comparison,
+    PairedComparison,
     changes,
     compare_methods,
     compare_pairs,
@@ -134,7 +134,7 @@ def _methods(studies: list[Study], alpha: float, tolerance: float, by: Cost, as_
     return OK
 
 
-def _print_task(methods: Methods, found: Findings, pairs: list[Comparison], by: Cost) -> None:
+def _print_task(methods: Methods, found: Findings, pairs: list[PairedComparison], by: Cost) -> None:
     out, names = console(), {result: name for name, result in methods.items()}
     out.print(contest_heading(list(names)), style="bold")
     print_columns(standing_columns(methods, by))
@@ -150,7 +150,7 @@ def _ranks(ranking: list[Rank]) -> Any:
     return without_non_finite([{f: getattr(rank, f) for f in fields} for rank in ranking])
 
 
-def _print_changes(comparisons: list[Comparison]) -> None:
+def _print_changes(comparisons: list[PairedComparison]) -> None:
     """Say once what changed in all experiments, then go through those whose runs differ."""
     edits = [changes(c.a.experiment, c.b.experiment) for c in comparisons]
     counts = Counter(edit for some in edits for edit in some)
@@ -172,13 +172,13 @@ def _print_changes(comparisons: list[Comparison]) -> None:
             print()
 
 
-def _print_figures(comparison: Comparison) -> None:
+def _print_figures(comparison: PairedComparison) -> None:
     out = console()
     for difference in comparison.telling:
         out.print(f"  {line(comparison, difference)}", style=STYLES.get(difference.verdict))
 
 
-def _as_data(comparisons: list[Comparison]) -> Any:
+def _as_data(comparisons: list[PairedComparison]) -> Any:
     return without_non_finite(
         [
             {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from era_lab.frameworks.losses import Loss
+from era_lab.frameworks.losses import ModelLoss
 from era_lab.plugin import Indices, InputError, Matrix, Vector
 
 Product = Callable[[Any], Any]
@@ -24,7 +24,7 @@ class Linear(NamedTuple):
     biases: Indices
 
 
-class Objective(ABC):
+class ModelObjective(ABC):
     """A loss as a function of one vector w, which holds a model's trainable arrays in turn."""
 
     def __init__(self, arrays: Sequence[np.ndarray]) -> None:
@@ -68,10 +68,10 @@ class Objective(ABC):
         """Return the model with these weights."""
 
 
-class Adapter(Objective):
+class Adapter(ModelObjective):
     """A model whose outputs can be seen. `rows` picks patterns, and None means all of them."""
 
-    loss: Loss
+    loss: ModelLoss
     targets: Any  # in the framework's own array, or None until the loss is settled
 
     def is_squashed(self) -> bool:
@@ -81,7 +81,7 @@ class Adapter(Objective):
         return not any((outputs < 0.0).any() or (outputs > 1.0).any() for outputs in tried)
 
     @abstractmethod
-    def use(self, loss: Loss, targets: Matrix) -> None:
+    def use(self, loss: ModelLoss, targets: Matrix) -> None:
         """Settle the loss. Until then, `outputs` are the model's own, in their own shape."""
 
     @abstractmethod

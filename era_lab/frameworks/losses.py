@@ -20,7 +20,7 @@ class ArrayFunctions(NamedTuple):
     concatenate: Callable[..., Any]
 
 
-class Loss:
+class ModelLoss:
     """The model's output is the error itself. The others take a row of outputs for each pattern."""
 
     def link(self, outputs: Any, functions: ArrayFunctions) -> Any:
@@ -38,7 +38,7 @@ class Loss:
         return y - targets
 
 
-class Squared(Loss):
+class Squared(ModelLoss):
     """Half the mean square."""
 
     def error(self, y: Any, targets: Any) -> Any:
@@ -47,7 +47,7 @@ class Squared(Loss):
 
 
 @dataclass
-class CrossEntropy(Loss):
+class CrossEntropy(ModelLoss):
     """The mean over the rows of -log p, where p is the probability of the row's class."""
 
     has_probabilities: bool  # whether the model ends in a softmax or a sigmoid of its own
@@ -73,7 +73,7 @@ class CrossEntropy(Loss):
 
 def loss_for(
     outputs: np.ndarray, y: np.ndarray, name: object, is_squashed: Callable[[], bool]
-) -> tuple[Loss, Matrix]:
+) -> tuple[ModelLoss, Matrix]:
     """Return the loss that is named or that the shapes call for, and a row of targets a pattern."""
     if name is not None and name not in NAMES:
         raise InputError(f"loss is {name!r}, but it must be a function, {' or '.join(NAMES)}.")

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from era_lab import plugin
 from era_lab.frameworks.adapter import Adapter, Linear
-from era_lab.frameworks.losses import LEAST_PROBABILITY, CrossEntropy, Loss
+from era_lab.frameworks.losses import LEAST_PROBABILITY, CrossEntropy, ModelLoss
 from era_lab.plugin import InputError, Matrix, Network, Options, Vector, option
 
 # A larger network has no kernels, and NumPy's double precision is slower than a framework's single.
@@ -35,7 +35,7 @@ class Stack(Network):
         adapter: Adapter,
         X: Any,
         y: Matrix,
-        loss: Loss,
+        loss: ModelLoss,
         linear: list[Linear],
         units: list[str],
     ) -> None:
@@ -58,7 +58,7 @@ class Stack(Network):
     def checksum(self) -> str:
         return super().checksum() + hashlib.sha256(self.adapter.start.tobytes()).hexdigest()
 
-    def agrees_at(self, w: Vector, loss: Loss) -> bool:
+    def agrees_at(self, w: Vector, loss: ModelLoss) -> bool:
         """Tell whether its outputs are the framework's, at a w in the model's order."""
         expected = self.adapter.outputs(w).reshape(self.patterns, -1)
         if isinstance(loss, CrossEntropy) and not loss.has_probabilities:
@@ -66,7 +66,7 @@ class Stack(Network):
         return self.adapter.agree(expected, self.predict(w[self.places]))
 
 
-def as_stack(adapter: Adapter, X: Any, targets: Matrix, loss: Loss) -> Stack | None:
+def as_stack(adapter: Adapter, X: Any, targets: Matrix, loss: ModelLoss) -> Stack | None:
     """Return the network that computes what the model does, if there is one."""
     size = adapter.start.size
     if size > MOST_SINGLE_WEIGHTS and adapter.rounding > DOUBLE_ROUNDING:

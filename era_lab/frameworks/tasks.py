@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from era_lab.frameworks.adapter import Adapter, Objective, Product
-from era_lab.frameworks.losses import Loss, Squared, loss_for
+from era_lab.frameworks.adapter import Adapter, ModelObjective, Product
+from era_lab.frameworks.losses import ModelLoss, Squared, loss_for
 from era_lab.frameworks.stacks import Stack, as_stack
 from era_lab.plugin import Indices, InputError, KroneckerFactors, Matrix, Task, Vector
 
@@ -16,7 +16,7 @@ NUMBERS_IN_A_BLOCK = 2**20  # of the Jacobian: enough to hide the cost of callin
 class AnyLoss(Task):
     """A loss that is only a number."""
 
-    def __init__(self, objective: Objective, residual_count: int = 0) -> None:
+    def __init__(self, objective: ModelObjective, residual_count: int = 0) -> None:
         low, high = objective.centre - objective.spread, objective.centre + objective.spread
         super().__init__(objective.start.size, residual_count=residual_count, low=low, high=high)
         self.objective, self.first_start = objective, objective.start
@@ -113,7 +113,7 @@ def task_of_loss(adapter: Adapter) -> AnyLoss:
     """For an adapter whose outputs are the error, or else residuals."""
     outputs = _first_outputs(adapter)
     if outputs.size == 1:
-        adapter.use(Loss(), np.zeros((1, 1)))
+        adapter.use(ModelLoss(), np.zeros((1, 1)))
         return AnyLoss(adapter)
     targets = np.zeros((outputs.size, 1))
     adapter.use(Squared(), targets)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from era_lab.frameworks.adapter import Adapter, Linear, Product
-from era_lab.frameworks.losses import ArrayFunctions, Loss
+from era_lab.frameworks.losses import ArrayFunctions, ModelLoss
 from era_lab.jax.compiling import compile_for
 from era_lab.jax.layers import ROW, read_layers
 from era_lab.plugin import Indices, InputError, Matrix, Vector
@@ -32,9 +32,9 @@ class TreeAdapter(Adapter):
         self.precisions = {i: array.dtype for i, array in arrays.items()}
         self.precision = np.result_type(*self.precisions.values())
         self.inputs = jax.tree.map(self._array, inputs)
-        self.use(Loss(), None)
+        self.use(ModelLoss(), None)
 
-    def use(self, loss: Loss, targets: Matrix | None) -> None:
+    def use(self, loss: ModelLoss, targets: Matrix | None) -> None:
         self.loss, self.targets = loss, None if targets is None else self._array(targets)
         self._program = cache(self._compile)
 

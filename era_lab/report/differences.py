@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from era_lab.analysis.comparison import COMPARED, TIME, Comparison, Difference
+from era_lab.analysis.comparison import COMPARED, TIME, Difference, PairedComparison
 from era_lab.analysis.contests import clock_of, handicapped, is_decided_by_error
 from era_lab.analysis.numbers import Show, duration, number, percent, three_digits
 from era_lab.analysis.result import Result
@@ -31,7 +31,7 @@ def _label(name: str, results: Sequence[Result]) -> str:
     return COMPARED[name].label
 
 
-def _values(comparison: Comparison, difference: Difference) -> list[str]:
+def _values(comparison: PairedComparison, difference: Difference) -> list[str]:
     pair = comparison.a, comparison.b
     show = show_figure(difference.figure, comparison.a)
     marked = handicapped(pair) if difference.figure == TIME else []
@@ -41,7 +41,7 @@ def _values(comparison: Comparison, difference: Difference) -> list[str]:
     ]
 
 
-def line(comparison: Comparison, difference: Difference) -> str:
+def line(comparison: PairedComparison, difference: Difference) -> str:
     """One figure of a comparison, aligned with its others."""
     label = _label(difference.figure, (comparison.a, comparison.b))
     a, b = _values(comparison, difference)
@@ -49,7 +49,7 @@ def line(comparison: Comparison, difference: Difference) -> str:
     return f"{label:<18}{a:>9} -> {b:<9} p {p_value(difference.p):<8} {finding}".rstrip()
 
 
-def _cell(comparison: Comparison, name: str) -> str:
+def _cell(comparison: PairedComparison, name: str) -> str:
     if (difference := comparison.differences.get(name)) is None:
         return "-"
     change = " \N{RIGHTWARDS ARROW} ".join(_values(comparison, difference))
@@ -57,7 +57,7 @@ def _cell(comparison: Comparison, name: str) -> str:
     return f"{change}\n{finding}p {p_value(difference.p)}"
 
 
-def figure_columns(comparisons: Sequence[Comparison]) -> list[TableColumn]:
+def figure_columns(comparisons: Sequence[PairedComparison]) -> list[TableColumn]:
     """A column for each figure that says something of one task's methods."""
     results = [result for c in comparisons for result in (c.a, c.b)]
     names = dict.fromkeys(difference.figure for c in comparisons for difference in c.telling)

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from era_lab.frameworks.adapter import Adapter, Linear, Product
-from era_lab.frameworks.losses import ArrayFunctions, Loss
+from era_lab.frameworks.losses import ArrayFunctions, ModelLoss
 from era_lab.plugin import Indices, InputError, Matrix, Vector
 from era_lab.torch.tensors import assign, check_repeats, holding, joined, tensors_like, trainable
 
@@ -33,11 +33,11 @@ class ModuleAdapter(Adapter):
         super().__init__([parameter.numpy(force=True) for parameter in self.parameters])
         self.modes = [(part, part.training) for part in module.modules()]
         self.inputs = [self._tensor(array) for array in inputs]
-        self.loss, self.targets = Loss(), None
+        self.loss, self.targets = ModelLoss(), None
         self._vmap_works = cache(self._try_vmap)  # asked late, since few methods need it
         self._check()
 
-    def use(self, loss: Loss, targets: Matrix) -> None:
+    def use(self, loss: ModelLoss, targets: Matrix) -> None:
         self.loss, self.targets = loss, self._tensor(targets)
 
     def outputs(self, w: Vector, rows: Indices | None = None) -> Matrix:

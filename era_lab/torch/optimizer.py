@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from era_lab.frameworks import training
-from era_lab.frameworks.adapter import Objective
+from era_lab.frameworks.adapter import ModelObjective
 from era_lab.frameworks.tasks import AnyLoss
 from era_lab.plugin import InputError, Options, Run, Stop, Vector, set_identity, strategy
 from era_lab.torch.tensors import assign, check_repeats, holding, joined, tensors_like, trainable
@@ -24,7 +24,7 @@ PYTORCHS_ENTRIES = ("params", "param_names", "differentiable", "initial_lr")  # 
 EPOCHS_IN_A_STEP = 100
 
 
-class Closure(Objective):
+class Closure(ModelObjective):
     """A function that returns the loss, after it has called `backward` on it."""
 
     def __init__(self, parameters: list[Any], closure: Callable[[], Any]) -> None:
