@@ -179,6 +179,12 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             shown.append((exam.judged or fitted).first_deal())
             suspects += guesses.slips_of(learner, learner.predictions(own, learner.suspects))
             verdicts += _verdicts(scores[-1], fitted)
+            most = max(len(net.rows) for net in own.nets)
+            if most < len(fitted.rows) and not self.trainer.halt:
+                verdicts.append(
+                    f"Each network learnt from an even sample of at most {most:,} rows, since "
+                    "more would hardly lower its error. A higher effort takes more."
+                )
         tested = [exam.judged.rows for exam in exams if exam.judged]
         notices = [
             *examples.notices,
@@ -189,7 +195,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             *guesses.logarithm_notices(self.learners),
             *guesses.suspect_notices(suspects),
             *self.halt_notices(),
-            *verdicts,
+            *dict.fromkeys(verdicts),
         ]
         return FitReport(
             kind="classification" if examples.classes else "regression",

@@ -15,6 +15,7 @@ from era_lab.fitting.options import FitOptions
 from era_lab.fitting.tables.examples import FEW_ROWS
 from era_lab.fitting.tables.preparation import Prepared
 from era_lab.fitting.tables.search import screening, tuning
+from era_lab.fitting.tables.search.finishing import finish
 from era_lab.fitting.tables.search.mixing import Mix
 from era_lab.fitting.tables.search.race import Race
 from era_lab.fitting.tables.search.recipes import EXACT
@@ -103,7 +104,7 @@ class Learner:
     def finish(self, mix: Mix, rows: Indices, stage: str) -> Mix:
         if self.trial is None:
             return mix
-        return self.trial.race.finish(mix, self.sound(rows), stage)
+        return finish(self.trial.race, mix, self.sound(rows), stage)
 
     def predictions(self, mix: Mix, rows: Indices) -> Judged:
         return Judged(self.prepared, rows, mix.outputs(self.features[rows]))

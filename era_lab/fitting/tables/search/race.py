@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix, Vector, thinned
+from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.fitting.tables.search import mixing, recipes, tuning
 from era_lab.fitting.tables.search.losses import row_losses
 from era_lab.fitting.tables.search.mixing import Mix, apportion
@@ -47,16 +47,14 @@ class Race:
         """
         self.planner, self.data, self.options = planner, planner.data, planner.options
         self.folds, self.deal, self._every_row = folds, deal, every_row
-        self.rows = np.flatnonzero(
-            np.bincount(np.concatenate([folds[0].training, *(f.checking for f in folds)]))
-        )
+        dealt = np.concatenate([folds[0].training, *(fold.checking for fold in folds)])
+        self.rows = np.flatnonzero(np.bincount(dealt))
         effort, rows = self.options.effort, len(self.rows)
         self.units = grouping.count(self.rows)  # independent things: groups, blocks or just rows
         self._is_doubtful = grouping.is_doubtful
         self._is_related = self.units < tuning.RELATED * rows
-        self._is_long = (
-            not every_row and not self.options.recipes and rows > tuning.LONG_TABLE * effort
-        )
+        is_free_to_stop = not every_row and not self.options.recipes  # named recipes must race
+        self.is_long = is_free_to_stop and rows > tuning.LONG_TABLE * effort
         self._progress = (0.0, 0.0)
 
         budgeted = np.clip(rows, tuning.BUDGET_ROWS, tuning.MOST_BUDGET_ROWS)
@@ -78,7 +76,10 @@ class Race:
         self._effects = cache(partial(effects, data=self.data))
 
     def open(self) -> bool:
-        """Train the polynomials and the first network, and tell whether any was trained."""
+        """Train the polynomials and the scouts, and tell whether any was trained.
+
+        The scouts are the first network, in each way of seeing the features that may suit them.
+        """
         entrants = self._entrants()
         polynomials = [entrant for entrant in entrants if self._is_simple(entrant)]
         networks = [entrant for entrant in entrants if not self._is_simple(entrant)]
@@ -113,7 +114,7 @@ class Race:
     def run(self, progress: tuple[float, float]) -> None:
         """Try the other networks, and give the leaders the rest of the budget."""
         self._progress = progress
-        at_first = 1 if self._is_long else len(self._waiting)
+        at_first = 1 if self.is_long else len(self._waiting)
         self._enter(self._waiting[:at_first], "more recipes")
         if not self._has_room_to_gain():
             return
@@ -219,9 +220,9 @@ class Race:
     def _has_room_to_gain(self) -> bool:
         """Where the two best entrants agree, what they both miss is noise, which no size learns.
 
-        Only a long table is spared the time, since on a shorter one it is short anyway.
+        A table that is not long always gets its budget, which is a few seconds.
         """
-        if not self._is_long or len(self.entrants) < 2:
+        if not self.is_long or len(self.entrants) < 2:
             return True
         outputs, targets, _ = self._evidence(sorted(self.entrants, key=self._loss)[:2])
         own_error = np.square(outputs[0] - outputs[1]).mean() / 2
@@ -321,7 +322,7 @@ class Race:
         if most == 1 and np.count_nonzero(shares) > 1:
             shares = -row_losses(outputs, targets, is_classes) @ weights
             return np.asarray(np.eye(len(shares))[shares.argmax()])
-        if self._is_long:  # each member has yet to learn from many more rows
+        if self.is_long:  # each member has yet to learn from many more rows
             most = most or tuning.FINALISTS
         shares[np.argsort(-shares, kind="stable")[most or len(shares) :]] = 0.0
         return np.asarray(shares / shares.sum())
@@ -363,9 +364,8 @@ class Race:
         for entrant, share, count in zip(entrants, shares, counts, strict=True):
             chosen = entrant.nets[:count]
             if wanted is not None:
-                chosen = sorted(entrant.nets, key=lambda net: self.planner.loss(net, self.rows))[
-                    :count
-                ]
+                ranked = sorted(entrant.nets, key=lambda net: self.planner.loss(net, self.rows))
+                chosen = ranked[:count]
             nets += chosen
             parts += [share / len(chosen)] * len(chosen)
         if self.data.is_classes:
@@ -374,49 +374,7 @@ class Race:
             sharpening = mixing.calibration(outputs, np.array(shares), targets, weights)
         return Mix(nets, np.array(parts), sharpening)
 
-    def finish(self, mix: Mix, rows: Indices, stage: str) -> Mix:
-        """Let the networks learn from all these rows, and add any that the user still wants."""
-        wanted = self.options.networks or len(mix.nets)
-        added = apportion(mix.shares, wanted - len(mix.nets))
-        kept = [
-            replace(net, rows=self._last_rows(net, np.roll(rows, -place)))
-            for place, net in enumerate(mix.nets)
-        ]
-        fresh = [replace(kept[place], weights=None) for place in added]
-
-        epoch_work = sum(net.work / net.epochs for net in kept + fresh)
-        earned = min(self.planner.spent, self.budget) if self._is_long else self.budget
-        allowed = 2.0 * tuning.LAST_SHARE * earned  # they seldom use all their epochs
-        length = np.clip(allowed / epoch_work / tuning.LAST_EPOCHS, tuning.LEAST_LAST_SHARE, 1.0)
-        nets = [_shortened(net, length) for net in kept] + fresh
-
-        trained = self.planner.train(nets, stage, (tuning.RACE_PROGRESS, 1.0))
-        if None in trained or self.planner.trainer.halt:
-            return mix
-        places = [*range(len(kept)), *added]
-        shares = mix.shares[places] / np.bincount(places)[places]
-        return Mix([net for net in trained if net], shares, mix.sharpening)
-
-    def _last_rows(self, net: PlannedNetwork, rows: Indices) -> Indices:
-        """A network of few weights gains nothing from a vast number of rows."""
-        if net.recipe.hidden is not None:
-            return np.sort(rows)
-        enough = tuning.LAST_ROWS_FOR_A_WEIGHT * max(net.shape.size, self.size)
-        return np.sort(thinned(rows, round(enough * max(self.options.effort, 1.0))))
-
 
 def _twin(entrant: Entrant, **changes: Any) -> Entrant:
     """Return an untrained entrant that differs only as given."""
     return replace(entrant, nets=[], outputs=[], **changes)
-
-
-def _shortened(net: PlannedNetwork, length: float) -> PlannedNetwork:
-    """A trained network needs few epochs to take in more rows."""
-    if net.recipe.is_polynomial:
-        return net
-    epochs = (
-        tuning.LAST_EPOCHS
-        if net.is_second_order
-        else tuning.LAST_EPOCHS * tuning.FIRST_ORDER_EPOCHS
-    )
-    return replace(net, epochs=min(round(length * epochs), net.epochs))
