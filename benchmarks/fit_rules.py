@@ -43,7 +43,7 @@ RULES = {  # how to take each out, and the sets that it can touch
     "taming": (setting(bases, HEAVY_TAIL=np.inf), SKEWED),
     "further-deals": (setting(tuning, DEALS=1), ["airquality", "spinach", "meats"]),
     "short-trials": (setting(tuning, SHORT_TRIAL=1.0), LONGER),
-    "noise-bonus": (setting(tuning, QUIET_BONUS=0.0, NOISY_BONUS=0.0), LONGER),
+    "noisy-saving": (setting(tuning, NOISY_SAVING=0.0), LONGER),
     **{
         f"recipe-{name}": (without_recipe(name), SMALL)
         for name in ("quadratic", "stepped", "normalised", "threshold", "ramped", "deep")

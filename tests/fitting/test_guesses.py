@@ -84,6 +84,7 @@ def test_one_wild_input(clean_error, factor):
     assert rmse(model.predict(NEW), TRUTH) < 1.5 * clean_error
     assert model.report.scores[0].held_out["rmse"] < 1.5 * clean_error
     assert len(model.report.held_out_rows) == 200
+    assert 0 < model.predict(X[17:18])[0] < 6  # should it come again
     assert "outside the training range" in model.doubts([[5.0, 0.0, 0.0]])[0][0]
 
 

@@ -18,7 +18,8 @@ BEYOND = 0.5  # of the other targets' range: a target so far outside it bears ou
 def without_wild_inputs(examples: Examples) -> tuple[Examples, list[Suspect]]:
     """Put its column's median in each wild cell, which would otherwise set that input's scale.
 
-    No network learns from such a row, but it is predicted and counted like any other.
+    No network learns from such a row, but it is predicted and counted like any other. New rows
+    may have such cells too, so the networks will be level beyond that input's range.
     """
     columns, suspects, wild_rows = {}, [], []
     for name in examples.inputs:
@@ -35,7 +36,7 @@ def without_wild_inputs(examples: Examples) -> tuple[Examples, list[Suspect]]:
     table = examples.table
     table = replace(table, columns=tuple(columns.get(one.name, one) for one in table.columns))
     rows = np.unique(np.array(wild_rows, np.int64))
-    return replace(examples, table=table, wild_rows=rows), suspects
+    return replace(examples, table=table, wild_inputs=tuple(columns), wild_rows=rows), suspects
 
 
 def _has_extreme_target(examples: Examples, rows: np.ndarray) -> np.ndarray:

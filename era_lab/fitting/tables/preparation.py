@@ -43,6 +43,11 @@ class Prepared:
         return [span for part, span in pairs if isinstance(part, Category)]
 
     @property
+    def wild_features(self) -> list[int]:
+        pairs = zip(self.inputs, spans(self.inputs), strict=True)
+        return [span.start for part, span in pairs if part.name in self.examples.wild_inputs]
+
+    @property
     def is_log(self) -> bool:
         return any(isinstance(target, Number) and target.log for target in self.targets)
 

@@ -7,7 +7,14 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from era_lab.core.arrays import Indices, Matrix, Vector, thinned
-from era_lab.fitting.tables.coarsening import SAME, coarse, coarse_knots, coarse_scale, narrowed
+from era_lab.fitting.tables.coarsening import (
+    SAME,
+    coarse,
+    coarse_knots,
+    coarse_scale,
+    narrowed,
+    widened,
+)
 from era_lab.fitting.tables.validation.baseline import ridge_slopes
 from era_lab.models.members import Basis
 from era_lab.network.architecture import Architecture
@@ -89,6 +96,30 @@ def view_of(kind: str, features: Matrix, targets: Matrix, relevance: Vector, mos
     if view.size <= most:
         return view
     return _projected(view, x, most)
+
+
+def levelled(view: InputMap, x: Matrix, features: list[int]) -> InputMap:
+    """Make a view level beyond the ranges of these features: a ramp takes each curve's place."""
+    basis = view.basis or Basis(curves=[(i, 0.0, 0.0) for i in range(x.shape[1])])
+    gone = [place for place, curve in enumerate(basis.curves) if curve[0] in features]
+    if not gone:
+        return view
+    kept = [place for place in range(len(basis.curves)) if place not in gone]
+    ramps = []
+    for feature in (basis.curves[place][0] for place in gone):
+        low, high = x[:, feature].min(), x[:, feature].max()
+        if high - low > SAME:
+            ramps.append((feature, *widened(low, high, high - low)))
+    pairs = [pair for pair in basis.products if set(pair) <= set(kept)]
+    bounded = Basis(
+        curves=[basis.curves[place] for place in kept],
+        ramps=[*basis.ramps, *ramps],
+        products=[(kept.index(i), kept.index(j)) for i, j in pairs],
+    )
+    if not bounded.size:
+        return view
+    standard = _standardised(bounded, x)
+    return standard if view.mixing.ndim == 1 else _projected(standard, x, view.size)
 
 
 def with_effects(view: InputMap, x: Matrix, targets: Matrix, categories: list[slice]) -> InputMap:

@@ -126,6 +126,7 @@ class Learner:
             prepared.categories,
             prepared.features,
             prepared.is_log,
+            prepared.wild_features,
         )
         return NetworkPlanner(data, options or self.options, self.trainer)
 

@@ -201,7 +201,8 @@ class Race:
         variance = self.data.targets[self.rows].var(axis=0).mean()
         loss = min(map(self._loss, self.entrants))
         is_noisy = self.data.is_classes or loss > tuning.QUIET * variance
-        self.budget += self._left * (tuning.NOISY_BONUS if is_noisy else tuning.QUIET_BONUS)
+        if is_noisy:
+            self.budget -= tuning.NOISY_SAVING * self._left
         while self._has_room_to_gain() and not self.planner.trainer.halt:
             shares = mixing.best_shares(*self._evidence(self.entrants), self.data.is_classes)
             shares[[entrant.recipe.is_polynomial for entrant in self.entrants]] = 0.0

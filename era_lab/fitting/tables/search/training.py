@@ -12,7 +12,7 @@ from era_lab.core.arrays import Indices, Matrix, Vector, thinned
 from era_lab.core.running.stops import Stop
 from era_lab.fitting.options import FitOptions
 from era_lab.fitting.tables.search import monotony
-from era_lab.fitting.tables.search.bases import InputMap, view_of, with_effects
+from era_lab.fitting.tables.search.bases import InputMap, levelled, view_of, with_effects
 from era_lab.fitting.tables.search.losses import row_losses
 from era_lab.fitting.tables.search.recipes import widest
 from era_lab.fitting.trainer import Trainer
@@ -64,6 +64,7 @@ class EncodedRows:
     categories: list[slice]  # the features of each input that holds categories
     meanings: list[Feature]  # of the features
     is_log: bool  # whether the target is a logarithm
+    wild_features: list[int]  # that had wild cells, and so may have more in new rows
 
     @property
     def many_categories(self) -> list[slice]:
@@ -176,6 +177,8 @@ class NetworkPlanner:
             relevance[span] = 0.0
         is_tamed = data.is_log and recipe.basis == "plain" and recipe.hidden is None
         view = view_of("tamed" if is_tamed else recipe.basis, features, targets, relevance, most)
+        if data.wild_features and recipe.hidden is None:
+            view = levelled(view, features, data.wild_features)
         if categories and view.basis is not None and not view.basis.products:
             view = with_effects(view, features, targets, categories)
         view = monotony.unblended(view, self._directions)

@@ -54,8 +54,7 @@ WORTH_GROWING = 0.04  # of the loss, which is 2% of an RMSE
 ROUND_GROWTH = 2.5  # times all the work so far, for the next round of larger networks
 GROWTH_STEP = 1.15  # between the sizes that are considered
 QUIET = 0.03  # of the targets' variance. Size pays where less is unexplained; elsewhere noise rules
-QUIET_BONUS = 0.6  # of what is left of the budget
-NOISY_BONUS = -0.3
+NOISY_SAVING = 0.3  # of what is left of the budget
 
 # The mix.
 MOST_MEMBERS = 40  # networks, each of which costs time in every prediction
