@@ -16,7 +16,7 @@ from era_lab.data.tables import Table
 from era_lab.data.times import HOUR_NAME, time_column
 from era_lab.errors import InputError
 
-ABSENT = -1
+ABSENT = -1  # in place of the row of a sample that has none
 MOST_UNEVEN = 0.1  # of a counter's steps
 MOST_TURNS = 0.05  # of the steps: with more against the rest, a column gives the rows no order
 YEAR = re.compile(r"\b(19|20)\d\d\b")

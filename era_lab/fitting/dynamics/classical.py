@@ -1,4 +1,4 @@
-"""Fits the classical forms to a series and to its logarithms, and weighs them by likelihood."""
+"""Fits the classical forms to a series and to its logarithms, and weighs them by their errors."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,6 +13,7 @@ from era_lab.fitting.dynamics import tuning
 from era_lab.fitting.dynamics.forms import PLAIN_FORMS, SEASONAL_FORMS, Polynomials, SeasonalForm
 from era_lab.fitting.dynamics.mixes import Mix, in_logarithms, member_of, weighted
 from era_lab.fitting.dynamics.seasons import NO_SEASON
+from era_lab.fitting.dynamics.selection import Scorer
 from era_lab.fitting.trainer import Trainer
 from era_lab.models.dynamic.members import NarxMember
 from era_lab.network.recurrent.kernel import Simulator
@@ -31,7 +32,12 @@ def recent(records: Records, season: int) -> Records:
 
 
 def classical_mix(
-    records: Records, season: int, log_rates: list[float], trainer: Trainer, progress: float
+    records: Records,
+    season: int,
+    horizon: int,
+    log_rates: list[float],
+    trainer: Trainer,
+    progress: float,
 ) -> Mix:
     records = recent(records, season)
     transforms: list[list[float]] = [[]]
@@ -50,8 +56,12 @@ def classical_mix(
         if outcome and fit.forgets(outcome.weights)
     ]
     errors = np.array([fit.error(x, judged) for fit, x in trained])
+    members = [fit.member(x) for fit, x in trained]
+    scorer = Scorer(records, (judged[0], judged[-1] + 1), horizon)
+    scores = np.array([scorer.of_mix([member])[0] for member in members])
     weights = (errors.min(initial=np.inf) / errors) ** tuning.FORM_SHARPNESS
-    return weighted([fit.member(x) for fit, x in trained], weights)
+    weights *= (scores.min(initial=np.inf) / scores) ** tuning.FORECAST_SHARPNESS
+    return weighted(members, weights)
 
 
 class FormFit:

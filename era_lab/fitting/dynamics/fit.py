@@ -13,7 +13,7 @@ from era_lab.fitting.dynamics.identifiability import poor_excitation
 from era_lab.fitting.dynamics.logs import log_of
 from era_lab.fitting.dynamics.mixes import Mix, run_mix
 from era_lab.fitting.dynamics.races import PlantRace, SeriesRace, Split
-from era_lab.fitting.dynamics.spikes import plausible_ranges
+from era_lab.fitting.dynamics.spikes import plausible_ranges, spike_heights
 from era_lab.fitting.figures import regression_metrics
 from era_lab.fitting.options import DynamicsOptions
 from era_lab.fitting.posing import Problem
@@ -94,6 +94,7 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
             calendar=calendar,
             members=mix,
             plausible=plausible_ranges(log.outputs, log.targets),
+            spike_heights=spike_heights(log.outputs, log.is_spike, log.timeline.begins),
             uncertainties=self._race.uncertainties(self._winners, mix),
             excitation=Excitation.of(inputs, rows) if log.inputs else None,
         )

@@ -16,7 +16,7 @@ LEAST_OWN = 1e-4  # of an input's variance, that the other inputs do not explain
 LEAST_CYCLES = 1.5  # fewer make a ramp or a swell, not a sine
 PADDING = 4  # of the spectrum, so that its peak is within one step of the true frequency
 MOST_ROWS = 20_000  # of each record
-MOST_RECORDS = 20
+MOST_RECORDS = 20  # the longest, which bounds the time of the check
 ADVICE = "However good its figures, the model may fail on other inputs. Log a run with"
 
 

@@ -35,6 +35,7 @@ class MeasuredLog:
     records: Records  # scaled, and with gaps in place of the spikes
     logged: Records  # the same, but with the inputs as they were logged
     outputs: Matrix  # of each sample, as they were logged
+    is_spike: np.ndarray  # for each of those
     group: str | None
     timeline: Timeline
     notices: list[str]
@@ -98,7 +99,10 @@ def log_of(problem: Problem, slips: str = "auto") -> MeasuredLog:
     if len(usable):
         samples = int(np.isfinite(records.measured[usable]).sum(axis=0).min()) + LEAST_STRETCH - 1
     _check_length(table, samples, least)
-    return MeasuredLog(table, drivers, targets, records, logged, y, group, timeline, notices)
+    spiked = is_spike[:, : len(outputs)]
+    return MeasuredLog(
+        table, drivers, targets, records, logged, y, spiked, group, timeline, notices
+    )
 
 
 def _joined(problem: Problem) -> tuple[Table, list[str], dict[str, list[str]]]:

@@ -152,7 +152,9 @@ class SeriesRace(PlantRace):
             return
         records, log_rates = self._before(stop), log_rates_of(self.log.targets)
         self._season = find_season(in_logarithms(records, log_rates))
-        forms = classical_mix(records, self._season, log_rates, self.trainer, progress)
+        forms = classical_mix(
+            records, self._season, self.horizon, log_rates, self.trainer, progress
+        )
         self._classical = forms or self._classical
 
     def _share_of_networks(self, candidates: list[Candidate], stop: int) -> float:

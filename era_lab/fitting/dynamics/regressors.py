@@ -11,11 +11,11 @@ from era_lab.network.recurrent.structure import Structure, Tap, lagged
 from era_lab.network.recurrent.task import spread
 
 MOST_ROWS = 2000  # enough for a guess
-MOST_FITTED_ROWS = 16_384
+MOST_FITTED_ROWS = 16_384  # beyond this, more rows hardly change an ARX model
 LONGEST_DELAY = 400  # samples
 SCAN_LAGS = 6  # past outputs, beside which an input must explain something
 WINDOW = 3  # lags of an input that are tried together
-MOST_PRODUCTS = 12
+MOST_PRODUCTS = 12  # in one model: each makes a free run likelier to diverge
 MOST_CHOICES = 1500  # products to choose from: with more, the degree is lowered
 TINY = 1e-9  # a ridge, against signals that coincide
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.fitting.dynamics import tuning
+from era_lab.fitting.wild import standing_apart
 from era_lab.network.recurrent.records import Records
 
 NO_SEASON = 1
@@ -22,7 +23,8 @@ def find_season(records: Records) -> int:
     lags = int(np.clip(len(records) // tuning.SEASON_ROWS_PER_LAG, 1, tuning.SEASON_LAGS))
     rows = records.with_history(lags)[-tuning.SEASON_ROWS :]
     stretches = np.searchsorted(records.firsts, rows, "right")
-    tests = [SeasonTests(series, rows, stretches, lags) for series in records.measured.T]
+    levelled = [_without_shifts(series, rows) for series in records.measured.T]
+    tests = [SeasonTests(series, rows, stretches, lags) for series in levelled]
     longest = min((np.bincount(stretches).max(initial=0) + lags) // 2, tuning.LONGEST_SEASON)
     periods = list(range(2, longest + 1))
     customary = [period for period in periods if period in tuning.CUSTOMARY_SEASONS]
@@ -38,6 +40,21 @@ def find_season(records: Records) -> int:
         if evidence.max() > tuning.SEASON_STRICTNESS * math.log(cycles):
             return best
     return NO_SEASON
+
+
+def _without_shifts(series: Vector, rows: Indices) -> Vector:
+    """Undo a lone jump up or down in these rows, which would swamp the season or pass for one.
+
+    Jumps that come again in the same direction may be the season's own.
+    """
+    known = rows[~np.isnan(series[rows])]
+    changes = np.diff(series[known])
+    jumps = standing_apart(abs(changes), tuning.SHIFT_GAP)
+    if len(set(np.sign(changes[jumps]))) < len(jumps):
+        return series
+    shifts = np.zeros(len(series))
+    shifts[known[jumps + 1]] = changes[jumps]
+    return series - np.cumsum(shifts)
 
 
 class SeasonTests:

@@ -7,13 +7,13 @@ rows with the suspect as it was logged, and again with its neighbours' median in
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.fitting.dynamics import regressors, tuning
 from era_lab.fitting.dynamics.designs import Design
 from era_lab.fitting.dynamics.seasons import NO_SEASON, find_season
 from era_lab.fitting.wild import standing_apart
+from era_lab.models.dynamic.neighbours import running_medians
 from era_lab.models.dynamic.runs import FAR
 from era_lab.models.dynamic.signals import Plausible
 from era_lab.models.encoding import Number
@@ -57,6 +57,20 @@ def plausible_ranges(outputs: Matrix, targets: list[Number]) -> list[Plausible]:
     return ranges if any(end is not None for ends in ranges for end in ends) else []
 
 
+def spike_heights(outputs: Matrix, is_spike: np.ndarray, begins: Indices) -> list[float | None]:
+    """For each output that spiked, return a height between its spikes' and its other samples'.
+
+    A height is a distance from the running median, so it also finds a spike within the range.
+    """
+    found: list[float | None] = []
+    for logged, marks in zip(outputs.T, is_spike.T, strict=True):
+        heights = abs(logged - running_medians(logged, begins))
+        ordinary = max(np.nanmax(heights[~marks]), tuning.LEAST_SPIKE * np.nanstd(logged[~marks]))
+        spikes = heights[marks & (heights > ordinary)]
+        found.append(float(np.sqrt(ordinary) * np.sqrt(spikes.min())) if len(spikes) else None)
+    return found if any(found) else []
+
+
 def _room(excesses: Vector, width: float) -> float | None:
     """A power of two of widths does not give a measured value away."""
     far = excesses[excesses > FAR * width]
@@ -66,10 +80,7 @@ def _room(excesses: Vector, width: float) -> float | None:
 def _without_suspects(signal: Vector, begins: Indices) -> Vector:
     """Put the median of its neighbours in place of each sample that stands far from that."""
     known = np.flatnonzero(~np.isnan(signal))
-    records = np.split(signal[known], np.searchsorted(known, begins[1:]))
-    medians = np.concatenate(
-        [median_filter(own, tuning.SPIKE_WINDOW, mode="mirror") for own in records if len(own)]
-    )
+    medians = running_medians(signal, begins)[known]
     floor = tuning.LEAST_SPIKE * medians.std()
     suspects = standing_apart(abs(signal[known] - medians), tuning.SPIKE_GAP, floor)
     smoothed = signal.copy()

@@ -16,13 +16,13 @@ MEASURED_SERIES_ROWS = 10_000  # and a forecast's training figure, whose every r
 
 # The budget.
 BUDGET = 2.5e9  # at an effort of 1, for up to BUDGET_ROWS samples; beyond, it grows as their root
-BUDGET_ROWS = 1600
+BUDGET_ROWS = 1600  # a record up to this length also counts as short
 STAGE_WORK = 3e6  # of starting a run, beside that of its epochs
 SEARCH_PROGRESS = 0.7  # the part of the progress bar that comes before the refit
 
 # A long record is searched in a few windows, each of many times the outputs' own time scale.
 WINDOWS = 4
-TIME_SCALES = 20
+TIME_SCALES = 20  # in a window, so that its start counts for little
 WINDOW_ROWS = (1200, 10_000)  # the least and the most
 
 # The values through which each choice of a design moves, a step at a time.
@@ -30,13 +30,13 @@ LAGS = (1, 2, 3, 4, 5, 6, 8, 11, 16, 24)
 UNITS = (2, 4, 6, 8, 12, 16, 24)
 DEGREES = (1, 2, 3)  # a term has at most three factors
 DECAYS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
-ONE_STEP = 1
+ONE_STEP = 1  # the horizon at which every earlier output is given
 FIRST_HORIZONS = (ONE_STEP, 16)  # the first suits clean records, and the second noisy ones
 SEASON_WINDOW = 3  # lags, so that a period need not be a whole number of samples
 
 # The search.
 PLANT_LAGS = (1, 2, 3, 5)  # of the first, linear models
-SERIES_LAGS = (1, 2, 3, 5, 11)
+SERIES_LAGS = (1, 2, 3, 5, 11)  # more with no input, since the past is all there is
 DELAYED_LAGS = (1, 2)  # of the first networks with the best linear model's dead times
 PROMPT_LAGS = (3, 5)  # and of those with none
 FIRST_KINDS: tuple[dict[str, Any], ...] = (  # each of those is tried as all of these
@@ -51,7 +51,7 @@ ROUND = 6  # designs that are trained side by side
 PARENT_ODDS = 0.75  # each design is varied this much as often as the next better one
 MOST_CHANGES = 2  # between a design and its variation
 SAMPLES_PER_WEIGHT = 2  # at least
-MOST_WEIGHTS = 1500
+MOST_WEIGHTS = 1500  # since an epoch's work grows with their square
 JUDGED_STAGES = 3  # the last horizons of a training, of which the best is kept
 
 # Training.
@@ -86,10 +86,11 @@ AS_GOOD = 1.05  # times the best squared error: within that, a simpler model is 
 LEAST_SEARCHED = 50  # samples: with fewer, none can be spared to choose among networks
 SEASON_ROWS = 3000  # the last, in which a season is sought
 SEASON_LAGS = 3  # at most, beside which a season must explain something
-SEASON_ROWS_PER_LAG = 50
+SEASON_ROWS_PER_LAG = 50  # so that the lags do not use up a short series
 LONGEST_SEASON = 400  # samples, so that a year of days is one
 CUSTOMARY_SEASONS = (4, 5, 7, 12, 24, 52)  # quarters, working days, days, months, hours, weeks
 SEASON_STRICTNESS = 2  # noise passes for a season with a chance of at most cycles ** -this
+SHIFT_GAP = 2.0  # times every other change from one sample to the next: a shift of the level
 FEW_CYCLES = 3  # fewer count as so many
 RECENT_SEASONS = 20  # on which the classical forms are fitted, since a series' habits change
 RECENT_ROWS = 80  # at least
@@ -97,16 +98,16 @@ PRIOR_SPREAD = 1.5  # of the logit of a form's parameter
 FORM_PROGRESS = 1e-4  # the relative fall in error that counts
 FORM_PATIENCE = 2  # epochs
 FORGETTING_SEASONS = 200  # over which the effect of a form's start must not grow
-FORM_SHARPNESS = 15  # a form's share falls as this power of its squared one-step error
+FORM_SHARPNESS = 8  # a form's share falls as this power of its squared one-step error
+FORECAST_SHARPNESS = 3  # and as this power of its score in free runs, which show a wrong trend
 RIVAL_SHARPNESS = 4  # and the networks' and the forms' as this power of their scores
 LEAST_RIVAL_SHARE = 0.25  # with less, networks are left out
 
 # Spikes. These are judgements of what users would call one, and were not fitted to data.
-SPIKE_WINDOW = 5  # samples, whose median outvotes a spike of one or two
-SPIKE_GAP = 2.5  # times as far from that median as any ordinary sample
+SPIKE_GAP = 2.5  # times as far from the running median as any ordinary sample
 LEAST_SPIKE = 0.2  # of the signal's standard deviation: no ordinary sample counts as nearer
 JUDGE_LAGS = 4  # of the linear model that judges a suspect
-JUDGE_ROWS_PER_LAG = 12
+JUDGE_ROWS_PER_LAG = 12  # so that it cannot fit a short record exactly
 SPIKE_ODDS = 3.0  # times the squared error without the suspect
 LONGEST_ANSWER = 50  # samples after a pulse, in which an output's peak may be its doing
 

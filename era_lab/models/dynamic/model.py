@@ -16,8 +16,8 @@ from era_lab.errors import InputError
 from era_lab.models.dynamic.excitation import WINDOW, Excitation
 from era_lab.models.dynamic.members import MOST_MEMBERS, NarxMember
 from era_lab.models.dynamic.report import DynamicsReport, RunExcerpt
-from era_lab.models.dynamic.runs import STRAYED, UNFAMILIAR, Simulation, TimelineRuns
-from era_lab.models.dynamic.signals import SPIKE, START, SignalModel
+from era_lab.models.dynamic.runs import SPIKE, STRAYED, UNFAMILIAR, Simulation, TimelineRuns
+from era_lab.models.dynamic.signals import START, SignalModel
 from era_lab.models.dynamic.transfer import TransferFunction, transfer_functions
 from era_lab.models.dynamic.uncertainty import Uncertainty
 from era_lab.models.insight.answers import LEVEL, check_level
@@ -109,12 +109,11 @@ class DynamicModel(SignalModel):
             raise InputError(NO_STEPS)
         parts = [*self.inputs, *self.targets]
         inputs, measured = np.hsplit(self._values(table, parts), [len(self.inputs)])
-        measured, spikes = self._screened(measured)
         timeline = self._timeline(table, parts)
         run = self._runs(table, timeline, steps).through_records(table, inputs, measured, known)
         columns = zip(self.inputs, self._match(table, parts), strict=False)
         doubts = [doubt for part, column in columns for doubt in part.doubts(column)]
-        return run._replace(doubts=doubts + spikes + run.doubts)
+        return run._replace(doubts=doubts + run.doubts)
 
     def interval_of(self, run: Simulation, level: float = LEVEL) -> tuple[Matrix, Matrix]:
         """Return the low and the high ends for what `simulate_table` returned."""
@@ -135,7 +134,7 @@ class DynamicModel(SignalModel):
         if isinstance(y_start, numbers.Real) or np.shape(y_start) == (len(self.targets),):
             y_start = np.reshape(np.asarray(y_start), (1, -1))
         start = self._read(as_table(y_start, None, self.columns, START), self.targets, {})
-        given, spikes = self._screened(self._values(start, self.targets))
+        given = self._values(start, self.targets)
         if not self.inputs:
             run, notices = self._forecast(start, given, _added_rows(u, steps, len(given)))
         elif u is None or isinstance(u, numbers.Integral) or steps is not None:
@@ -144,7 +143,6 @@ class DynamicModel(SignalModel):
         else:
             table = self._read(as_table(u, None, self.columns, "u"), self.inputs, {})
             run, notices = self._driven(table, given)
-        run = run._replace(doubts=spikes + run.doubts)
         warn_of_losses([*notices, *_warnings(run)], stacklevel=3)
         return run
 
@@ -183,7 +181,13 @@ class DynamicModel(SignalModel):
             if group is not None and len(set(group.labels)) > 1:
                 raise InputError(NO_STEPS)
         return TimelineRuns(
-            self.members, self.inputs, self.targets, self.excitation, timeline, steps
+            self.members,
+            self.inputs,
+            self.targets,
+            self.excitation,
+            self._find_spikes,
+            timeline,
+            steps,
         )
 
     def _shaped(self, outputs: Matrix) -> np.ndarray:
@@ -195,7 +199,7 @@ def _warnings(run: Simulation) -> list[str]:
     rows: dict[str, list[int]] = {SPIKE: [], UNFAMILIAR: [], STRAYED: []}
     for row, doubt in run.doubts:
         rows.get(doubt, []).append(row + 1)
-    spikes = rows.pop(SPIKE)
+    spikes = sorted(rows.pop(SPIKE))
     warnings: list[str] = [Caution(f"In {listed('row', spikes)}, {SPIKE}.")] if spikes else []
     return warnings + [
         Caution(f"From row {own[0]:,}, {doubt}.") for doubt, own in rows.items() if own

@@ -12,8 +12,8 @@ from era_lab.models.files import Stored
 from era_lab.models.report import FitReport, Metrics, Score
 from era_lab.text import printable
 
-DRAWN_ROWS = 600
-NAMED_MEMBERS = 3
+DRAWN_ROWS = 600  # about one for each pixel of a chart
+NAMED_MEMBERS = 3  # so that the description stays a line or two
 
 
 class RunExcerpt(Stored):

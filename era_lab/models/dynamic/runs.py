@@ -1,6 +1,6 @@
 """Free runs through the samples of a timeline, and their answers in the rows of its table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from era_lab.network.recurrent.records import lead_in
 FAR = 0.5  # of an output's range in training
 STRAYED = "the simulation is far outside the training range"
 UNFAMILIAR = "the inputs move as they never did in training"
+SPIKE = "a measured output was passed over as a spike"
 NO_SAMPLE = "the row is no sample"
 
 
@@ -41,16 +42,17 @@ class TimelineRuns:
         inputs: list[Number],
         targets: list[Number],
         excitation: Excitation | None,
+        find_spikes: Callable[[Matrix], np.ndarray],
         timeline: Timeline,
         steps: int = 0,
     ) -> None:
         self._ensemble, self._excitation = Ensemble(members), excitation
-        self._inputs, self._targets = inputs, targets
+        self._inputs, self._targets, self._find_spikes = inputs, targets, find_spikes
         self._timeline, self._steps = timeline, steps
         count = len(timeline.rows) + steps
         self._outputs = np.empty((count, len(targets)))
         self._ahead = np.zeros((count, len(targets)), np.int64)
-        self._is_doubtful = {doubt: np.zeros(count, bool) for doubt in (UNFAMILIAR, STRAYED)}
+        self._is_doubtful = {doubt: np.zeros(count, bool) for doubt in (SPIKE, UNFAMILIAR, STRAYED)}
 
     def through_records(
         self, table: Table, inputs: Matrix, measured: Matrix, known: int | None
@@ -80,6 +82,9 @@ class TimelineRuns:
 
     @np.errstate(all="ignore")
     def _run(self, samples: Indices, inputs: Matrix, given: Matrix, where: str) -> None:
+        is_spike = self._find_spikes(given)
+        self._is_doubtful[SPIKE][samples[: len(given)]] = is_spike.any(axis=1)
+        given = np.where(is_spike, np.nan, given)
         targets, start = self._targets, given.copy()
         start[0] = _held(given, targets, where)[0]
         inputs = scaled(inputs, self._inputs)

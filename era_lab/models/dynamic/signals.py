@@ -14,13 +14,11 @@ from era_lab.data.tables import Table
 from era_lab.data.timelines import Timeline, read_timeline
 from era_lab.errors import InputError
 from era_lab.models.data_model import DataModel
+from era_lab.models.dynamic.neighbours import running_medians
 from era_lab.models.encoding import Number, Read
 
-SPIKE = "a measured output was passed over as a spike"
 START = "y_start"  # as messages call the outputs that `simulate` is given
-Plausible: TypeAlias = tuple[
-    float | None, float | None
-]  # the low and the high end, if there is one
+Plausible: TypeAlias = tuple[float | None, float | None]  # the low and the high end, if any
 
 
 class SignalModel(DataModel):
@@ -33,13 +31,15 @@ class SignalModel(DataModel):
     calendar: Calendar | None = None  # the files of 0.2.0 have only the sample time
     # If the log had spikes: for each output, the range outside which a measurement is missing.
     plausible: list[Plausible] = pydantic.Field(default_factory=list)
+    # And the distance from the running median beyond which a given output is a spike.
+    spike_heights: list[pydantic.PositiveFloat | None] = pydantic.Field(default_factory=list)
 
     @pydantic.model_validator(mode="after")
     def _names_its_signals(self) -> Self:
         if not {part.name for part in (*self.inputs, *self.targets)} <= set(self.columns):
             raise ValueError("every input and target must be one of the columns")
-        if len(self.plausible) not in (0, len(self.targets)):
-            raise ValueError("each output must have one plausible range")
+        if not {len(self.plausible), len(self.spike_heights)} <= {0, len(self.targets)}:
+            raise ValueError("each output must have one plausible range, and one height of spikes")
         return self
 
     @property
@@ -48,6 +48,18 @@ class SignalModel(DataModel):
         if self.calendar:
             return str(self.calendar)
         return f"{self.sample_time:g}" if self.sample_time else ""
+
+    def _find_spikes(self, given: Matrix) -> np.ndarray:
+        """Mark the outputs that are like the spikes of training, in one record's samples."""
+        is_spike = np.zeros(given.shape, bool)
+        if self.plausible:
+            low, high = np.array(self.plausible, float).T
+            is_spike |= (given < low) | (given > high)
+        for output, height in enumerate(self.spike_heights):
+            if height is not None:
+                signal = given[:, output]
+                is_spike[:, output] |= abs(signal - running_medians(signal)) > height
+        return is_spike
 
     def read(self, X: Any, **options: Any) -> Table:
         """Return every row of X, read as the training data were. The options are `ReadOptions`."""
@@ -93,15 +105,6 @@ class SignalModel(DataModel):
 
     def _wanted_layout(self, parts: Sequence[Read]) -> str:
         return f"those of its training data, or else: {', '.join(p.name for p in parts):.300}"
-
-    def _screened(self, measured: Matrix) -> tuple[Matrix, list[tuple[int, str]]]:
-        """Return the outputs without their spikes, and a doubt for each row that had one."""
-        if not self.plausible:
-            return measured, []
-        low, high = np.array(self.plausible, float).T
-        is_spike = (measured < low) | (measured > high)
-        rows = np.flatnonzero(is_spike.any(axis=1)).tolist()
-        return np.where(is_spike, np.nan, measured), [(row, SPIKE) for row in rows]
 
     def _values(self, table: Table, parts: list[Number]) -> Matrix:
         return np.column_stack([column.numbers for column in self._match(table, parts)])

@@ -86,11 +86,14 @@ def _charts(traces: list[RunExcerpt], uncertainties: list[Uncertainty], rows: st
         misses.append(Panel(trace.name, Axis("sample"), Axis(), marks))
     legend = {"model": SIMULATED, "linear baseline": LINEAR}
     shaded = {f"{LEVEL:.0%} interval": BAND} if uncertainties else {}
+    caption = f"The first {rows} rows."
+    if uncertainties:
+        caption += " They helped to set the interval's width, so they do not test it."
     return [
         Chart(
             "free-run",
             "Free run",
-            f"The first {rows} rows.",
+            caption,
             runs,
             {"measured": MEASURED} | legend | shaded,
             1,

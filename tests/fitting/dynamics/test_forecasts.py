@@ -26,6 +26,18 @@ def test_a_season_is_found(season, count):
     assert season_of(np.log(growing(season, count))) == season
 
 
+@pytest.mark.parametrize("row", [30, 60, 114])
+@pytest.mark.parametrize("shift", [3, -300])
+def test_a_shift_of_the_level_does_not_hide_it(row, shift):
+    y = np.log(growing(12, 120))
+    y[row:] += shift
+    assert season_of(y) == 12
+
+
+def test_the_jumps_of_a_sawtooth_are_its_season():
+    assert season_of(np.arange(90) % 30 + np.random.default_rng(0).normal(0, 0.3, 90)) == 30
+
+
 @pytest.mark.parametrize("poles", [[1], [1, -1], [1, -1.3, 0.6]])
 def test_noise_a_walk_and_a_cycle_rarely_have_one(poles):
     noises = np.random.default_rng(0).normal(size=(20, 200))

@@ -68,3 +68,22 @@ def test_a_forecast_passes_over_the_spike_in_its_history():
     with pytest.warns(era_lab.DataWarning, match="In row 91, .* spike"):
         forecast = model.simulate(None, past, steps=12)
     assert rms(np.log(forecast / y)[96:]) < 0.06
+
+
+def test_a_start_from_rest_is_no_spike():
+    u = 3 + np.repeat(np.random.default_rng(0).uniform(-0.2, 0.2, 20), 4)
+    y = signal.lfilter([0, 0.4], [1, -0.6], u) + 0.001 * np.sin(np.arange(80) ** 2)
+    assert spikes(u, y) == []
+
+
+@pytest.mark.parametrize("row", [110, 119])
+def test_a_spike_within_the_range_is_passed_over_too(row):
+    t = np.arange(132)
+    y = 100 + t + 5 * np.sin(t * np.pi / 6) + np.random.default_rng(0).normal(size=132)
+    past = y[:120].copy()
+    past[row] = 120
+    model = era_lab.fit_dynamics(None, past, **QUICK)
+    with pytest.warns(era_lab.DataWarning, match=f"In row {row + 1}, .* spike"):
+        forecast = model.simulate(None, past, steps=12)
+    assert rms((forecast - y)[120:]) < 2
+    np.testing.assert_array_equal(model.simulate(None, y, steps=0), y)
