@@ -4,6 +4,7 @@ Numba holds the interpreter's lock, so the second core needs a process. That pro
 cache, whose keys cover all that is compiled: if it fails, this one compiles the same code itself.
 """
 
+import atexit
 import os
 import threading
 from collections.abc import Iterable, Iterator
@@ -65,6 +66,7 @@ def _help(jobs: list[Job]) -> None:
 
 def _compile_elsewhere(names: Iterable[Name]) -> None:
     process = Process()
+    atexit.register(process.kill)  # on Windows, it may crash if it ends itself inside LLVM
     try:
         process.submit(_warm_up).result()  # before any claim, so that nobody waits for it
         for name, finished in _unclaimed(names):
@@ -74,6 +76,7 @@ def _compile_elsewhere(names: Iterable[Name]) -> None:
                 finished.set()
     finally:
         process.kill()
+        atexit.unregister(process.kill)
 
 
 def _installed_components(jobs: Iterable[Job]) -> Iterator[Name]:

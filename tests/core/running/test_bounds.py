@@ -25,7 +25,7 @@ METHODS = [
 ] + [
     (host, c.name)
     for c in components_of("era-lab")
-    if c.kind == "step"
+    if c.kind == "step" and c.needs <= era_lab.LeastSquares.offers
     for host in (["bfgs"] if c.family == "line-search" else ["lm"] + ["bfgs"] * (not c.needs))
 ]
 
