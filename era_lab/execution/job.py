@@ -25,6 +25,8 @@ from era_lab.scenarios.experiment import Experiment
 
 STRETCH_SECONDS = 0.25  # dwarfs a message to a worker, yet is little to lose or to wait for
 STRETCH_GROWTH = 16
+# Such runs are seen only when their stretch ends, so one quick run must not vouch for many.
+STRETCH_GROWTH_IN_TURNS = 2
 
 
 class State(Enum):
@@ -196,10 +198,12 @@ class Job:
     def train_apart(self, train: Callable[[range], float] | None = None) -> None:
         """Claim stretches of starts for `train`, which returns its seconds, or for this thread."""
         train, most = train or self._trainer(threads=1), 1
+        is_in_turns = not self.experiment.task.is_thread_safe
+        growth = STRETCH_GROWTH_IN_TURNS if is_in_turns else STRETCH_GROWTH
         while rows := self.claim(most):
             seconds_per_run = max(train(rows), 1e-9) / len(rows)
             in_a_stretch = int(STRETCH_SECONDS / seconds_per_run)
-            most = max(min(in_a_stretch, STRETCH_GROWTH * most, self.table.size), 1)
+            most = max(min(in_a_stretch, growth * most, self.table.size), 1)
 
     def _trainer(self, threads: int) -> Callable[[range], float]:
         engine = self.engine(threads)

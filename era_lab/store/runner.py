@@ -16,6 +16,8 @@ from era_lab.scenarios.scenario import Scenario
 from era_lab.store.recorder import Recorder
 from era_lab.store.store import Store, open_store
 
+PARTING_SECONDS = 0.5  # for a cancelled worker to hand in the runs that it has finished
+
 
 @dataclass
 class _Round(Scenario):
@@ -86,4 +88,6 @@ class StoringRunner(Runner):
 
     def __exit__(self, *raised: Any) -> None:
         super().__exit__(*raised)
+        if self.store is not None and any(job.is_stopping for job in self.jobs):
+            super().wait(PARTING_SECONDS)
         self.save()
