@@ -347,6 +347,9 @@ class Result:
         return self.status == "pass"
 
     def __repr__(self) -> str:
+        if self.runs == 1:
+            ending = f"error {self.errors[0]:.3g} after {self.efes[0]:,.0f} EFEs ({self.stops[0]})"
+            return f"<Result of {self.experiment}: {ending}>"
         if self.runs and (self.experiment.settings.goal is None or self.success == 0):
             figures = f"median error {np.median(self.errors):.3g}"
             if "test_error" in self.measures:

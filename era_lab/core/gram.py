@@ -27,7 +27,7 @@ LEAST_ROUGH_TRACE = float(SINGLE.tiny / SINGLE.eps**2)  # below this, underflow 
 # Up to both of these sizes, J is held whole and multiplied in double precision.
 MOST_HELD_NUMBERS = 2**18
 MOST_HELD_PRODUCTS = 2**23
-LEAST_SHARED_PRODUCTS = 2**30
+LEAST_SHARED_PRODUCTS = 2**30  # multiplications, which repay handing work to other threads
 # A window of J stays in the cache. Rows of a power of two would compete for the same lines of it.
 NUMBERS_IN_A_WINDOW = 130_000
 LEAST_RESIDUALS_IN_A_WINDOW = 500

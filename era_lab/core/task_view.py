@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # An operation takes (view, w, out) and returns the error at w, unless `error_known` is set.
 OPERATION = Signature(("TaskView", "Vector", "Vector"), "float")
-LEAST_BATCH = 8
+LEAST_BATCH = 8  # patterns, from which one pass over them all beats a pass over each
 OPERATIONS = (
     "error",
     "gradient",  # out = g

@@ -37,7 +37,7 @@ def rounded_products() -> AddProducts | None:
         return None
     pointer, integer = ctypes.c_void_p, ctypes.c_int64
     form = ctypes.CFUNCTYPE(None, pointer, pointer, pointer, integer, integer)
-    kernel = form(link("rounded products", lambda module, name: _Writer(module, name).write()))
+    kernel = form(link("rounded products", lambda module, name: _Products(module, name).write()))
 
     def add(total: np.ndarray, rows: np.ndarray) -> None:
         room = np.empty(len(total) * (rows.shape[1] // 2 + TILE) + TILE, np.float32)
@@ -47,7 +47,7 @@ def rounded_products() -> AddProducts | None:
     return add
 
 
-class _Writer:
+class _Products:
     """Writes `void (total, rows, panels, row count, column count)`.
 
     A panel holds TILE rows, with one vector for each pair of columns.
