@@ -80,6 +80,14 @@ def test_a_line_goes_on_as_a_line(start, noise):
     assert model.predict([[-50], [100]]) == pytest.approx([start - 100, start + 200], abs=3)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_no_network_bends_a_clean_line_for_a_chance_gain(seed):
+    random = np.random.default_rng(seed)
+    x = random.uniform(0, 10, (100, 1))
+    model = era_lab.fit(x, 1 + 2 * x[:, 0] + random.normal(0, 0.1, 100), effort=0.2)
+    assert model.predict([[-20], [30]]) == pytest.approx([-39, 61], abs=0.5)
+
+
 def test_stated_limits_are_for_the_named_target_and_rows_beyond_them_count():
     model = fit({"a": X[:, 0], "b": X[:, 1]}, limits={"a": (None, 0.5)}, hidden=0)
     assert model.predict([[9, 9]])[0] == pytest.approx([0.5, 9])

@@ -21,6 +21,10 @@ CLEAR_GAIN = 2.0
 FEW_UNITS = 10
 CRUSHING = 10.0
 
+# A clean line is trusted far beyond its rows, where a network's chance gain would bend it.
+CLEAN_LINE = 0.05  # of the targets' variance: the most that it leaves
+CHANCE_DEVIANCE = 12.0  # chi-squared on three degrees of freedom passes this less than once in 100
+
 SHARPENINGS = 1.1 ** np.arange(-8, 9)  # from about a half to about two
 SHARPENING_PRIOR = 0.3  # the deviation of its logarithm
 
@@ -82,9 +86,18 @@ def simplest_shares(
         error = np.sqrt(np.average((gains - gain) ** 2, weights=weights) / units)
         is_crushed = gain > (CRUSHING - 1.0) * np.average(mixed, weights=weights)
         is_clear = gain > CLEAR_GAIN * np.sqrt(FEW_UNITS / units) * error
+        if entrant == 0 and not is_classes:
+            is_clear &= not _is_clean_line(np.average(mixed, weights=weights), gain, targets, units)
         if gain <= EXACT or not (is_clear or is_crushed):
             return np.asarray(np.eye(len(outputs))[entrant])
     return shares
+
+
+def _is_clean_line(mixed: float, gain: float, targets: Matrix, units: int) -> bool:
+    """Tell whether a line leaves little, and chance explains the mix's gain over it."""
+    line = mixed + gain
+    is_chance = line < mixed * np.exp(CHANCE_DEVIANCE / units)
+    return bool(is_chance and line < CLEAN_LINE * targets.var())
 
 
 def sharpened(probabilities: Matrix, factor: float) -> Matrix:
