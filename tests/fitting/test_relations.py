@@ -48,6 +48,14 @@ def test_clusters_are_specimens_unless_each_is_a_class(jitter):
     assert related_rows(X, own % 2 == 0).grouping.count(np.arange(300)) == 15
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_repeats_stay_whole_though_one_more_input_scatters_them(seed):
+    random = np.random.default_rng(seed)
+    X = np.c_[random.random((80, 3)).repeat(5, axis=0), random.random(400)]
+    groups = related_rows(X).grouping.numbers.reshape(80, 5)
+    assert not np.ptp(groups, axis=1).any()
+
+
 def test_a_few_specimens_stay_together_but_a_few_settings_do_not():
     own = np.arange(80) % 8
     assert related_rows(NOISE[own]).grouping.count(np.arange(80)) == 8

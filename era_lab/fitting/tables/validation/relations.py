@@ -61,7 +61,13 @@ def _guessed(examples: Examples) -> Relations:
     # With fewer groups than this, the groups are the classes.
     least = LEAST_TESTED * (len(examples.classes.labels) if examples.classes else 1)
 
+    specimens = _specimens(levels, names, examples)
+    if specimens is not None and not least <= specimens.count(rows) < different:
+        specimens = None
+
     clusters = _clusters(levels, names, examples)
+    if clusters is not None and specimens is not None and _cut_through(clusters, specimens):
+        clusters = None
     if clusters is not None and least <= clusters.max() + 1 < different:
         words = "whole clusters of rows with nearly equal inputs"
         # Where settings vary within a cluster, it is less a repeat than a specimen.
@@ -73,8 +79,7 @@ def _guessed(examples: Examples) -> Relations:
     if order.is_sequence and are_mostly_different:
         return Relations(guessed_blocks(len(rows), is_doubtful=False))
 
-    specimens = _specimens(levels, names, examples)
-    if specimens is not None and least <= specimens.count(rows) < different:
+    if specimens is not None:
         return Relations(specimens)
 
     if order.may_be_sequence and are_mostly_different:
@@ -84,6 +89,12 @@ def _guessed(examples: Examples) -> Relations:
     if least <= different < len(rows) and _are_repeats(levels, different):
         grouping = Grouping(equal, "random rows, with equal inputs kept together")
     return Relations(grouping, may_drift=not order.is_sorted)
+
+
+def _cut_through(clusters: Indices, specimens: Grouping) -> bool:
+    """An input that varies within each specimen can scatter its rows over several clusters."""
+    pieces = _combinations(np.c_[specimens.numbers, clusters])
+    return bool(pieces.max() > LOOSENESS * specimens.numbers.max())
 
 
 def _input_levels(examples: Examples) -> Indices:
