@@ -8,8 +8,11 @@ from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.models.encoding import Classes, root_mean_square
 from era_lab.models.report import Catch, Metrics
 
-LEAST_PROBABILITY = 1e-15
-RESAMPLES = 400
+LEAST_PROBABILITY = 1e-15  # so that a certain mistake has a finite log loss
+RESAMPLES = 400  # which leave ten beyond each end of an interval
+LARGEST_RATIO = 1e150  # whose square is still finite
+MOST_GROUPS = 2000  # more are pooled, since they would only cost time
+TAILS = (0.025, 0.975)  # of a 95% interval
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)  # that a report shows
 
 
@@ -17,7 +20,8 @@ def regression_metrics(actual: Vector, predicted: Vector, weights: Vector | None
     """R² is None where the actual values do not vary."""
     rmse = root_mean_square(predicted - actual, weights)
     spread = root_mean_square(actual - np.average(actual, weights=weights), weights)
-    r2 = 1.0 - min(rmse / spread, 1e150) ** 2 if np.ptp(actual) > 0.0 and spread else None
+    varies = np.ptp(actual) > 0.0 and spread > 0.0
+    r2 = 1.0 - min(rmse / spread, LARGEST_RATIO) ** 2 if varies else None
     return {
         "rmse": rmse,
         "mae": float(np.average(abs(predicted - actual), weights=weights)),
@@ -31,13 +35,11 @@ def classification_metrics(
     """Balanced accuracy and AUC are means over the classes, each against the rest."""
     weights = np.ones(len(actual)) if weights is None else weights
     is_right, present = classes.chosen(probabilities) == actual, np.unique(actual)
-    recalls = (
-        np.bincount(actual, weights * is_right)[present] / np.bincount(actual, weights)[present]
-    )
+    recalls = [np.average(is_right[actual == c], weights=weights[actual == c]) for c in present]
     areas = [_area(probabilities[:, c], actual == c, weights) for c in present if len(present) > 1]
     return {
         "accuracy": float(np.average(is_right, weights=weights)),
-        "balanced_accuracy": float(recalls.mean()),
+        "balanced_accuracy": float(np.mean(recalls)),
         "auc": float(np.mean(areas)) if areas else None,
         "log_loss": float(np.average(log_losses(actual, probabilities), weights=weights)),
     }
@@ -67,14 +69,16 @@ def log_losses(actual: Indices, probabilities: Matrix) -> Vector:
 def _area(scores: Vector, is_member: np.ndarray, weights: Vector) -> float:
     """The chance that a member scores above a row of another class. A tie counts half."""
     ranks = np.unique(scores, return_inverse=True)[1]
-    members, others = (np.bincount(ranks, weights * side) for side in (is_member, ~is_member))
+    members, others = (
+        np.bincount(ranks, np.where(side, weights, 0.0)) for side in (is_member, ~is_member)
+    )
     return float(members @ (others.cumsum() - others / 2) / (members.sum() * others.sum()))
 
 
 def mean_interval(values: Vector, weights: Vector, groups: Indices) -> tuple[float, float]:
     """Return a 95% interval for a mean over rows, by resampling whole groups of them."""
-    numbers = np.unique(groups, return_inverse=True)[1] % 2000  # more would only cost time
+    numbers = np.unique(groups, return_inverse=True)[1] % MOST_GROUPS
     sums, totals = np.bincount(numbers, weights * values), np.bincount(numbers, weights)
     drawn = np.random.default_rng(0).integers(len(sums), size=(RESAMPLES, len(sums)))
-    low, high = np.quantile(sums[drawn].sum(axis=1) / totals[drawn].sum(axis=1), [0.025, 0.975])
+    low, high = np.quantile(sums[drawn].sum(axis=1) / totals[drawn].sum(axis=1), TAILS)
     return float(low), float(high)

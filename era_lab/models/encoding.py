@@ -33,7 +33,7 @@ Flag: TypeAlias = Literal["missing", "below", "above"]
 
 # Of the training range. A new row often lies just outside it, where the model is no worse.
 RANGE_TOLERANCE = 0.05
-ALL_DIGITS = 15
+ALL_DIGITS = 15  # that a float keeps of any decimal number
 
 
 def root_mean_square(x: np.ndarray, weights: Vector | None = None) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from era_lab.text import in_words
 
 LEAST_GATHERED = 3  # two notices are as short as one with a list, and say more
-MOST_NAMED = 20
+MOST_NAMED = 20  # columns in one line; the rest are counted
 
 # Every notice puts a column's name in single quotes, and its examples in brackets.
 NAME = re.compile(r"(?<!\w)'.*?'(?!\w)")

@@ -25,7 +25,7 @@ METRIC_TITLES = {
     "auc": "AUC",
     "log_loss": "log loss",
 }
-SHOWN_INPUTS = 20
+SHOWN_INPUTS = 20  # by name; the rest are counted
 JUDGED_TARGETS = 4  # that the verdict speaks of
 MOST_ROWS = 10**8  # that a file may claim to have held out
 ENDINGS = {

@@ -7,7 +7,7 @@ from era_lab.text import amount, in_words
 
 BLANK = "(blank)"
 NOTABLE = 0.05  # a share that is worth a mention
-MOST_NAMED = 4
+MOST_NAMED = 4  # inputs in one sentence
 
 
 def setting(part: Number | Category, value: float | str) -> str:

@@ -14,9 +14,9 @@ from era_lab.models.gathering import gathered
 from era_lab.models.report import FitReport
 from era_lab.text import printable
 
-PLOTTED_TARGETS = 3
+PLOTTED_TARGETS = 3  # more would scroll the figures out of sight
 LARGEST_CONFUSION = 20  # classes
-RUN_SAMPLES = 256
+RUN_SAMPLES = 256  # about as many as a terminal's plot has dots across
 
 
 def print_report(report: FitReport, *, is_verbose: bool = False) -> None:

@@ -23,7 +23,7 @@ from era_lab.models.table import FittedModel
 from era_lab.native.garbage import without_collecting
 from era_lab.text import printable
 
-SPOKEN_ROWS = 5
+SPOKEN_ROWS = 5  # whose notes are repeated on standard error
 ENDS = ("low", "high")
 
 

@@ -193,7 +193,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             *dict.fromkeys(notice for exam in exams for notice in exam.notices()),
             *self.grouping.notices(),
             *guesses.logarithm_notices(self.learners),
-            *guesses.suspect_notices(suspects),
+            *guesses.suspect_notices(suspects, examples.inputs),
             *self.halt_notices(),
             *dict.fromkeys(verdicts),
         ]

@@ -63,13 +63,14 @@ def slips_of(learner: Learner, predictions: Judged) -> list[Suspect]:
     ]
 
 
-def suspect_notices(suspects: list[Suspect]) -> Iterator[str]:
+def suspect_notices(suspects: list[Suspect], inputs: list[str]) -> Iterator[str]:
     for name in dict.fromkeys(one.target for one in suspects):
         own = [one for one in suspects if one.target == name]
+        how = ", with the median in its place" if name in inputs else ""
         yield Caution(
             f"Took '{name}' in {listed('row', [one.row for one in own])} for "
             f"{'a slip' if len(own) == 1 else 'slips'}, far from what the other rows suggest: left "
-            "out of training, but counted in the figures. Otherwise set slips to keep."
+            f"out of training, but counted in the figures{how}. Otherwise set slips to keep."
         )
 
 

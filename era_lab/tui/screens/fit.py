@@ -38,10 +38,10 @@ from era_lab.tui.widgets.plot import Gallery
 from era_lab.tui.widgets.settle import Settle
 from era_lab.tui.widgets.words import Words
 
-SETTLE_SECONDS = 0.4
+SETTLE_SECONDS = 0.4  # after the last key, before the file is read
 FIRST_OPTIONS = ("target", "dynamic", "ignore", "hidden", "kind")
 READING = tuple(ReadOptions.model_fields)
-BAR = 30
+BAR = 30  # cells in the progress bar
 INVITATION = "A CSV, Excel, MAT, Parquet or model file. Each option has a sound default."
 
 

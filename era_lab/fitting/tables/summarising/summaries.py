@@ -25,6 +25,8 @@ USUAL = 0.99  # its quantile
 UNUSUAL = 2.0  # times that: the networks disagree
 LEAST_SCATTER = 0.02  # of a target's deviation, or of a probability: less is never worth a note
 TYPICAL_GRID = 0.25  # of a median's distance from the nearer end of the range
+TYPICAL_DIGITS = 2  # that it keeps after the first digit of the range
+LEAST_SPAN = 1e-300  # so that a constant input divides nothing by zero
 
 
 def summarise(model: Predictor, *evidence: Evidence) -> Summaries:
@@ -90,12 +92,12 @@ def _typical(inputs: Inputs, points: Matrix) -> Vector:
 
 def _near(part: Number, median: float, *, is_whole: bool) -> float:
     """A median is a row's own value, so it is moved a little, and then made easy to read."""
-    span = max(part.high - part.low, 1e-300)
+    span = max(part.high - part.low, LEAST_SPAN)
     share = (median - part.low) / span
     if (room := min(share, 1 - share)) <= SAME:
         return part.low if share < 0.5 else part.high
     value = part.low + span * float(coarse(share, TYPICAL_GRID * room))
-    digits = 2 - int(np.floor(np.log10(span)))
+    digits = TYPICAL_DIGITS - int(np.floor(np.log10(span)))
     return min(max(round(value, min(digits, 0) if is_whole else digits), part.low), part.high)
 
 
