@@ -66,10 +66,10 @@ def _guessed(examples: Examples) -> Relations:
         specimens = None
 
     clusters = _clusters(levels, names, examples)
-    if clusters is not None and specimens is not None and _cut_through(clusters, specimens):
-        clusters = None
     if clusters is not None and least <= clusters.max() + 1 < different:
         words = "whole clusters of rows with nearly equal inputs"
+        if specimens is not None and _cut_through(clusters, specimens):
+            clusters, words = specimens.numbers, specimens.words
         # Where settings vary within a cluster, it is less a repeat than a specimen.
         settings = levels[:, levels.max(axis=0) + 1 < FINE_LEVELS]
         varies = _combinations(np.c_[clusters, settings]).max() > LOOSENESS * clusters.max()
