@@ -64,6 +64,8 @@ class KnowledgeOptions(Options):
         pairs = _numbers_by_name(given, Direction)
         if any(sign not in (-1, 0, 1) for _, sign in pairs):
             raise ValueError("each direction must be 1 or -1, or 0 for neither")
+        if len(dict(pairs)) < len(set(pairs)):
+            raise ValueError("an input can have only one direction")
         return [Direction(name, int(sign)) for name, sign in pairs if sign]
 
     @pydantic.field_validator("costs", mode="before")
@@ -116,8 +118,8 @@ def _limits(target: str | None, ends: Any) -> StatedLimits:
     if not np.iterable(ends) or len(list(ends)) != 2:
         raise ValueError("give (low, high) or low..high, where either may be left open, or none")
     low, high = ends
-    floor = None if low in (None, -math.inf) else _number(low)
-    ceiling = None if high in (None, math.inf) else _number(high)
+    floor = None if low is None or _number(low) == -math.inf else _number(low)
+    ceiling = None if high is None or _number(high) == math.inf else _number(high)
     if floor is not None and ceiling is not None and floor >= ceiling:
         raise ValueError("the low limit must be below the high one")
     return StatedLimits(target, floor, ceiling)

@@ -9,7 +9,7 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.models.files import Stored
 from era_lab.network.architecture import Architecture
 
-ROWS_AT_A_TIME = 8192
+ROWS_AT_A_TIME = 8192  # bounds the memory of a layer's outputs
 
 
 class Basis(Stored):

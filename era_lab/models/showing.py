@@ -15,8 +15,8 @@ from era_lab.charts.terminal import ANY_BACKGROUND, draw
 from era_lab.data.writing import FIGURE, write_bytes
 from era_lab.errors import InputError
 
-POINTS_ACROSS = 500.0
-LINES = 16
+POINTS_ACROSS = 500.0  # about a page's text
+LINES = 16  # of a terminal, for one row of panels
 
 
 def show(chart: Chart, path: str | os.PathLike[str] | None) -> None:

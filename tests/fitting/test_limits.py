@@ -99,6 +99,7 @@ def test_stated_limits_are_for_the_named_target_and_rows_beyond_them_count():
     ("given", "meant"),
     [
         (["0..100"], [(None, 0, 100)]),
+        ("0..inf", [(None, 0, None)]),
         ("-5..", [(None, -5, None)]),
         ("a=..1,b=none", [("a", None, 1), ("b", None, None)]),
         ("cost, net=0..", [("cost, net", 0, None)]),
@@ -113,6 +114,7 @@ def test_the_spellings_of_limits(given, meant):
     ("y", "limits", "cause"),
     [
         (X[:, 0], (1, 0), "below the high"),
+        (np.exp(5 * X[:, 0]), (None, 0), "No row has 'y' at or below 0"),
         (X[:, 0], 5, "low, high"),
         (X[:, 0], "a..b", "not a number"),
         (X[:, 0], (0, np.nan), "finite"),

@@ -18,7 +18,7 @@ from era_lab.data.workbooks import as_workbook, workbook_kind
 from era_lab.data.writing import check_output, inert, marked, write_bytes, writing
 from era_lab.errors import InputError
 
-BLOCK_ROWS = 500
+BLOCK_ROWS = 500  # that are turned into text at a time
 PREDICTIONS = marked("a file of predictions", rb'\A[^\n]*,note(_new)*,([^\n]*,)?"?predicted_')
 WORKBOOK = "a workbook of predictions"
 # Finds, among cells one to a line, any that may be a formula.

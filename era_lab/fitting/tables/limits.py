@@ -39,7 +39,16 @@ def stated_limits(examples: Examples, stated: Sequence[StatedLimits]) -> dict[st
         if target is not None and target not in names:
             raise InputError(f"The limits name {target!r:.60}, no target. {suggest(target, names)}")
         found |= dict.fromkeys(names if target is None else [target], (floor, ceiling))
+    for column in examples.targets:
+        if column.name in found:
+            _check_some_within(column, *found[column.name])
     return found
+
+
+def _check_some_within(column: Column, floor: float | None, ceiling: float | None) -> None:
+    low, high = _as_numbers(floor, ceiling)
+    if not ((low <= column.numbers) & (column.numbers <= high)).any():
+        raise InputError(f"No row has '{column.name}' {_in_words(floor, ceiling)}, its limits.")
 
 
 class TargetLimits:

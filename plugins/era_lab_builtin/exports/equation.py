@@ -25,7 +25,7 @@ from era_lab.exporting import (
 )
 from era_lab_builtin.exports.languages import OPERATIONS
 
-DIGITS = 12
+DIGITS = 12  # far finer than any fit, and short of a float's rounding noise
 
 
 class Lines:

@@ -29,7 +29,7 @@ try:
 except ModuleNotFoundError:
     raise InputError("Export to ONNX needs the onnx package: pip install 'era-lab[onnx]'") from None
 
-OPSET = 17
+OPSET = 17  # old enough for the runtimes in common use
 # Any other operation has its own name, with a capital.
 OPERATORS = {
     "subtract": "Sub",

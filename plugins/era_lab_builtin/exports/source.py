@@ -30,7 +30,7 @@ from era_lab_builtin.exports.languages import OPERATIONS
 from era_lab_builtin.exports.single import check_single, float_literal
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,40}")
-WIDTH = 88
+WIDTH = 88  # of a line of code, as Black and Ruff have it
 # fmt: off
 MATLAB_KEYWORDS = frozenset({
     "break", "case", "catch", "classdef", "continue", "else", "elseif", "end", "for", "function",

@@ -32,7 +32,7 @@ FIRST = 5
 
 USUAL_ROWS = 200  # with formulas, unless the user says
 USUAL_FORMULAS = 50_000  # a workbook with more is slow to open
-MOST_FORMULAS = 2_000_000
+MOST_FORMULAS = 2_000_000  # bounds the time and the memory of writing
 UNKNOWN = ""  # as a formula's stored value, it has every program calculate on opening
 HELP = (
     "Type or paste a case in each row, under the blue headings. The first row is an example. "
