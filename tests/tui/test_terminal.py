@@ -3,6 +3,7 @@
 import os
 import select
 import subprocess
+import time
 from contextlib import suppress
 
 import pytest
@@ -12,6 +13,7 @@ from era_lab.tui.user_files import history_file
 
 pty = pytest.importorskip("pty")
 
+PATIENCE = 120  # seconds, even while the screen keeps changing
 NOISY = '''
 from era_lab.plugin import optimiser
 
@@ -25,9 +27,11 @@ def noisy(run, w, options):
 
 
 def read(terminal, until):
-    seen = b""
+    seen, deadline = b"", time.monotonic() + PATIENCE
     with suppress(OSError):  # the program has ended
-        while until not in seen and select.select([terminal], [], [], 120)[0]:
+        while until not in seen and time.monotonic() < deadline:
+            if not select.select([terminal], [], [], PATIENCE)[0]:
+                break
             seen += (chunk := os.read(terminal, 1 << 16))
             if not chunk:
                 break
@@ -50,7 +54,7 @@ def test_a_plugins_prints_stay_off_the_screen_and_quitting_mid_run_is_clean(tmp_
         os.write(terminal, b"o")
         read(terminal, b"study.toml")
         os.write(terminal, b"\r")
-        assert b"NOISE" not in read(terminal, b"Failures")
+        assert b"NOISE" not in read(terminal, b"Median error")
         os.write(terminal, b"\x1b")  # alone, it is Esc and no start of a sequence
         read(terminal, b"progress")
         os.write(terminal, b"q")
