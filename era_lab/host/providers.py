@@ -36,7 +36,7 @@ class Plugin:
     state: Literal["loaded", "failed", "disabled"] = "loaded"
     components: list[Component] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    groups: dict[str, list[str]] = field(default_factory=dict)  # its ERA_LAB_GROUPS
+    groups: dict[tuple[str, str], list[str]] = field(default_factory=dict)  # by kind and heading
 
     def is_called(self, name: str) -> bool:
         return canonical(name) in (canonical(self.distribution), canonical(self.name))

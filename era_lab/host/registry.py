@@ -62,7 +62,11 @@ class Registry:
             if version == hookspecs.API_VERSION:
                 offered += _offered_by(provider)
                 groups = getattr(provider, "ERA_LAB_GROUPS", {})
-                plugin.groups = {str(heading): list(names) for heading, names in groups.items()}
+                plugin.groups = {
+                    (kind, str(heading)): list(names)
+                    for kind, headings in groups.items()
+                    for heading, names in headings.items()
+                }
         except (Exception, SystemExit) as error:
             plugin.problems.append(f"could not be loaded: {plugin.explain(error)}")
             # One for another API may well fail before it states its version.
@@ -145,7 +149,9 @@ class Registry:
         for plugin in self.plugins:
             left = {c.name: c for c in self.components(kind) if c in plugin.components}
             count = len(left)
-            for heading, names in plugin.groups.items():
+            for (grouped_kind, heading), names in plugin.groups.items():
+                if grouped_kind != kind:
+                    continue
                 if members := [left.pop(name) for name in names if name in left]:
                     groups.setdefault(heading, []).extend(members)
             if left:

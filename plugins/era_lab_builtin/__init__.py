@@ -21,29 +21,24 @@ def _names_in(*folders: str) -> list[str]:
 
 # How lists show the components. Each goes under the first heading that names it.
 ERA_LAB_GROUPS = {
-    "the usual": [
-        "lm",
-        "bfgs",
-        "lbfgs",
-        "cg",
-        "adam",
-        "bp",
-        "restarts",
-        "era",
-        "auto",
-        "two-phase",
-    ],
-    "Newton-type": _names_in("optimisers.newton"),
-    "quasi-Newton": _names_in("optimisers.quasi_newton"),
-    "conjugate gradients": _names_in("optimisers.conjugate"),
-    "first order": _names_in("optimisers.first_order"),
-    "choosing starts": _names_in("strategies.starts"),
-    "global search": _names_in(
-        "strategies.escapes",
-        "strategies.libraries",
-        "strategies.portfolio",
-        "strategies.trajectories",
-    ),
+    "optimiser": {
+        "the usual": ["lm", "bfgs", "lbfgs", "cg", "adam", "bp"],
+        "Newton-type": _names_in("optimisers.newton"),
+        "quasi-Newton": _names_in("optimisers.quasi_newton"),
+        "conjugate gradients": _names_in("optimisers.conjugate"),
+        "layer by layer": _names_in("optimisers.layerwise"),
+        "first order": _names_in("optimisers.first_order"),
+    },
+    "strategy": {
+        "the usual": ["restarts", "era", "auto", "two-phase"],
+        "choosing starts": _names_in("strategies.starts"),
+        "global search": _names_in(
+            "strategies.escapes",
+            "strategies.libraries",
+            "strategies.portfolio",
+            "strategies.trajectories",
+        ),
+    },
 }
 
 

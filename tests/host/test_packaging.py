@@ -108,7 +108,7 @@ def test_the_example_installs_passes_its_tests_and_runs_its_scenario(installed, 
     example = source / "plugins" / "era-lab-example"
     assert "particle-swarm" in installed("era-lab", "plugins", "install", example)
     kinds = {c["kind"] for c in installed.plugins()["era-lab-example"]["components"]}
-    assert kinds == {"task", "optimiser", "step", "strategy", "activation"}
+    assert kinds == {"task", "optimiser", "step", "strategy", "activation", "export"}
     assert json.loads(installed("era-lab", "run", example / "scenarios", "--json"))["passed"]
     installed("python", "-m", "pytest", "-o", "pythonpath=", example / "tests")
     installed("era-lab", "plugins", "uninstall", "era-lab-example")

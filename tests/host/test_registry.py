@@ -55,7 +55,7 @@ def era_lab_optimisers():
         ("\nimport absent", "broken.py, line 2: ModuleNotFoundError: No module named 'absent'"),
         ("def f(:", "SyntaxError"),
         ("raise SystemExit(3)", "SystemExit"),
-        ("x = 1", "offers no task"),
+        ("x = 1", "offers no component"),
         (method() + "ERA_LAB_API = 2", "version 2 of the plugin API"),
         ("from era_lab.plugin import later\nERA_LAB_API = 2", "version 2 of the plugin API"),
         (method("bfgs"), "era-lab has that name already"),
@@ -178,3 +178,11 @@ def test_a_faulty_plugin_fails_only_its_own_experiment(
     ]
     assert "raised" not in line or f"{kind} 'bad' raised" in line
     assert "Traceback" not in output + errors
+
+
+def test_a_heading_gathers_components_of_its_own_kind_only():
+    def names(kind):
+        return [part.name for part in registry().grouped(kind).get("global search", [])]
+
+    assert "griewank" in names("strategy")
+    assert names("task") == []

@@ -156,7 +156,7 @@ def test_a_store_with_a_rewritten_description(sound, data):
     with contextlib.closing(sqlite3.connect("s.db", isolation_level=None)) as db:
         document = json.loads(db.execute("SELECT document FROM submissions").fetchone()[0])
         record = document["experiments"][0]
-        inner = [record[key] for key in ("settings", "components", "labels", "expect")]
+        inner = [record[key] for key in ("settings", "components", "short_forms", "expect")]
         table = data.draw(st.sampled_from([document, record, *inner]))
         table[data.draw(st.sampled_from(list(table)))] = data.draw(st.none() | values)
         text = json.dumps(document)

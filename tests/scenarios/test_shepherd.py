@@ -107,7 +107,7 @@ def test_a_narrow_terminal_joins_the_names_and_breaks_no_word(show):
 
 
 def test_runs_that_end_at_no_known_minimum_are_shown(show):
-    scenario = build_scenario({"experiment": [{"task": "xor", "max_epochs": 1}], "runs": 5})
+    scenario = build_scenario({"experiment": [{"task": "xor", "max_epochs": 5}], "runs": 5})
     text = show(scenario, run_all([scenario])[0], 80)
     assert "other" in text
-    assert re.search(r"0\.0 +0\.0 +0\.0 +100\.0 +inf +inf +0\.1\d*", text)
+    assert re.search(r"40\.0 +0\.0 +0\.0 +60\.0 ", text)

@@ -47,7 +47,7 @@ class Watch(Page):
         Binding("slash", "filter", "Filter", tooltip="Filter the table by words"),
         Binding("m", "mark", "Mark", tooltip="Mark this row; a second mark compares the two"),
         Binding("c", "cancel", "Cancel", tooltip="Cancel this experiment"),
-        Binding("g", "next_chart", "Graphs", tooltip="Show the next graphs"),
+        Binding("g", "next_chart", "Plots", tooltip="Show the next plots"),
         Binding("C", "cancel_all", "Cancel all experiments", show=False),
         Binding("e", "edit", "Edit a copy of this experiment", show=False),
         Binding("y", "copy", "Copy this experiment's command", show=False),

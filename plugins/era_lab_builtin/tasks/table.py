@@ -12,7 +12,7 @@ READING |= {"missing", "skip", "header", "decimal", "sheet", "encoding"}
 
 
 class OwnTable(Usual):  # type: ignore[misc, valid-type]
-    file: Path = option(REQUIRED, "A CSV or text file, a workbook, or a MAT, Parquet or .npy file.")
+    file: Path = option(REQUIRED, "A text file, a workbook, or a MAT, ARFF, Parquet or .npy file.")
     target: str | int | None = option(
         None, "The column to predict, by name or position; a,b for several. By default the last."
     )
