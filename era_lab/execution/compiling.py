@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
+from itertools import takewhile
 
 from era_lab.core.batch import work
 from era_lab.core.components import Kind, Step
@@ -47,13 +48,25 @@ def compile_job(job: Job, all_jobs: list[Job]) -> None:
     if not _claims.keys() >= set(needed):
         with compiling, on_compile(on_cache_miss):
             Slot().fill("era-lab", work, WORK)
-            for name, finished in _unclaimed(needed):
-                try:
-                    _compile(name)
-                finally:
-                    finished.set()
+            _compile_here(needed)
+            # Rather than wait for the other process, work ahead.
+            later = _installed_components(all_jobs)
+            _compile_here(takewhile(lambda _: not _are_compiled(needed), later))
     for name in needed:
         _claims[name].wait()
+
+
+def _are_compiled(names: list[Name]) -> bool:
+    return all(_claims[name].is_set() for name in names)
+
+
+def _compile_here(names: Iterable[Name]) -> None:
+    for name, finished in _unclaimed(names):
+        try:
+            with suppress(EraLabError):  # the engine of the job that needs it will say why
+                _compile(name)
+        finally:
+            finished.set()
 
 
 def _help(jobs: list[Job]) -> None:
