@@ -90,7 +90,8 @@ class _Linkage:
 
         self._count = count = len(points)
         lengths, others = _neighbours(points, NEIGHBOURS)
-        ends = np.repeat(np.arange(count), others.shape[1]), others.ravel()
+        own = np.repeat(np.arange(count), others.shape[1])
+        ends = own.astype(np.int32), others.ravel().astype(np.int32)  # SciPy 1.14 takes no other
         graph = coo_array((lengths.ravel(), ends), (count, count))
         self._tree = csgraph.minimum_spanning_tree(graph).tocoo()
         self._nearest = float(np.median(lengths[:, 0]))
