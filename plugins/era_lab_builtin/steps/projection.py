@@ -20,9 +20,7 @@ from era_lab.plugin import (
     option,
     trust_region,
 )
-
-POOR_RATIO = 0.25  # these two are Fletcher's
-GOOD_RATIO = 0.75
+from era_lab_builtin.steps.radius import GOOD_RATIO, POOR_RATIO
 
 
 class Projected(Options):

@@ -19,6 +19,7 @@ from era_lab.plugin import (
     option,
     scale,
 )
+from era_lab_builtin.optimisers.newton.newton_steps import DIFFERENCE_STEP
 
 # Martens 2010, section 4.
 POOR_RATIO = 0.25
@@ -28,7 +29,6 @@ WARM_START = 0.95  # the share of the last solution from which the next begins
 LEAST_WINDOW = 10  # iterations over which the model's progress is judged,
 WINDOW_SHARE = 0.1  # or this share of all so far
 SOLVED = 1e-10  # a residual this small, beside the gradient, leaves nothing to gain
-DIFFERENCE_STEP = 2.0**-26  # the root of the precision
 
 
 class NewtonCg(Options):
