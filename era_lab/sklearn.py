@@ -75,12 +75,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     _: KW_ONLY
     effort: float = 1.0
     networks: int | None = None
+    recipes: Any = None
     optimiser: Any = None
     step: Any = None
     strategy: Any = None
     max_epochs: int | None = None
     max_seconds: float | None = None
     missing: Any = None
+    categorical: Any = None
+    slips: str = "auto"
+    related: str = "auto"
     monotone: Any = None
     random_state: Any = 0
     n_jobs: int | None = None
@@ -148,15 +152,20 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         hidden: Hidden units, such as 10 or (8, 4). By default the data decide.
         effort: Multiplies the work of the search: 0.2 is quick.
         networks: How many networks to average. 1 keeps the best alone.
+        recipes: The recipes that race, such as "linear,smooth". By default era-lab's own.
         optimiser: By default the problem's size decides.
         step: The optimiser's line search or trust region.
         strategy: By default, Bayesian regularisation where the problem's size allows it.
         max_epochs: Epochs allowed for a network in a stage.
         max_seconds: Stop after this long, keeping the best model so far.
         missing: Codes for a missing value in X, or "none". By default the values tell.
+        categorical: Columns of categories that look like numbers, by name or by position from 1.
+        slips: Whether training is to "keep" or "drop" wild values. By default a race decides.
+        related: "none" says that the rows are independent. By default the rows tell.
         monotone: 1 where the prediction may only rise with an input, and -1 where it may only
             fall: a dict by name, or one for each column with 0 for neither.
         limits: (low, high), which no prediction passes, or False. By default the rows tell.
+        log: Whether to fit the targets' logarithms. By default a race decides.
         random_state: Decides every start.
         n_jobs: Cores to use: -1 for all; None for one, or what joblib's context sets. Results
             do not depend on it.
@@ -166,6 +175,7 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """
 
     limits: Any = None
+    log: bool | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -190,7 +200,7 @@ class EraRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class EraClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Fits two classes or more. It is as `EraRegressor`, with these in place of `limits`.
+    """Fits two classes or more. It is as `EraRegressor`, with these for `limits` and `log`.
 
     Args:
         threshold: The probability above which the second of two classes is predicted.

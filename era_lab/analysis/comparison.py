@@ -21,12 +21,12 @@ ALPHA = 0.01
 TOLERANCE = 0.05
 
 TIME = "seconds_per_success"
-ERRORS = ("error", "test_error")
+ERRORS = ("error", "median_test_error")
 COMPARED: dict[str, Figure] = {
     **{name: FIGURES[name] for name in ("success", "median_efes", "ert", TIME)},
     # How far below the goal a run happened to land says nothing about the method.
     "error": Median("error or goal", lambda r: r.errors.clip(min=r.experiment.settings.threshold)),
-    "test_error": FIGURES["median_test_error"],
+    "median_test_error": FIGURES["median_test_error"],
 }
 
 

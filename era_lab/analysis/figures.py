@@ -137,7 +137,6 @@ def error_at(cost: float, by: Cost) -> Figure:
     return Median(f"error at {amount}", lambda r: r.curves("error", by, cost)[1][:, 0])
 
 
-COSTS = ("ert", "seconds_per_success")  # of a success
 FIGURES: dict[str, Figure] = {
     "success": Share("success", lambda r: r.succeeded.astype(float), higher_is_better=True),
     "median_efes": Median("median EFEs", _successful_efes),

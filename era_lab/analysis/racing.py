@@ -21,7 +21,6 @@ from era_lab.scenarios.scenario import Scenario
 # Trains experiments. Each comes with its last round's result, if any, whose runs need no repeating.
 Train = Callable[[Sequence[tuple[Experiment, Result | None]]], list[Result]]
 
-RACED = FIGURES | {"test_error": FIGURES["median_test_error"]}
 FIRST_RUNS = 8
 TO_DROP = 0.025  # one-sided
 SEED_OFFSET = 1_000_000  # so that a race shares no start with the measurement
@@ -42,7 +41,7 @@ def with_winners(scenario: Scenario, train: Train) -> Scenario:
 
 
 def _winner(race: GridRace, train: Train, failures: list[str]) -> Experiment:
-    figure, seed = RACED[race.best.by], race.settings.seed + SEED_OFFSET
+    figure, seed = FIGURES[race.best.by], race.settings.seed + SEED_OFFSET
     latest: dict[Experiment, Result] = {}
 
     def rank(candidate: Experiment) -> tuple[float, ...]:

@@ -15,11 +15,12 @@ from era_lab.analysis.contests import (
     is_decided_by_error,
 )
 from era_lab.analysis.curves import Cost
-from era_lab.analysis.figures import COSTS, FIGURES, Figure, error_at
+from era_lab.analysis.figures import FIGURES, Figure, error_at
 from era_lab.analysis.names import method_name
 from era_lab.analysis.result import Result
 from era_lab.analysis.statistics import Interval
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.scenarios.expectations import COSTS
 from era_lab.scenarios.races import problem_of
 
 # The criteria that go by EFEs and by time, for contests with successes and for those without.
@@ -33,7 +34,7 @@ def criteria(contest: Sequence[Result]) -> dict[str, Figure]:
         return {name: COMPARED[name] for name in COSTS}
     found = {"error": FIGURES["error"]}
     if has_test_error(contest):
-        found["test_error"] = COMPARED["test_error"]
+        found["median_test_error"] = COMPARED["median_test_error"]
     if all(result.has_curves for result in contest):
         for by, name in ERROR_CRITERIA.items():
             cost = common_cost(contest, by)
@@ -147,7 +148,7 @@ class Leagues:
     """A league for each criterion."""
 
     def __init__(self) -> None:
-        names = (*COSTS, "error", "test_error", *ERROR_CRITERIA.values())
+        names = (*COSTS, "error", "median_test_error", *ERROR_CRITERIA.values())
         self.by_name = {name: League(name) for name in names}
         self.plain_python: set[str] = set()  # methods that were timed against compiled ones
 

@@ -16,11 +16,11 @@ from era_lab.analysis.contests import (
 from era_lab.analysis.figures import FIGURES, Figure
 from era_lab.analysis.names import setting_text, short_names, task_name
 from era_lab.analysis.numbers import Show, duration, number, percent, span, three_digits
-from era_lab.analysis.racing import RACED
 from era_lab.analysis.result import OTHER, Result
 from era_lab.analysis.statistics import Spread
 from era_lab.core.components import PLURALS
 from era_lab.core.limits import BUDGETS
+from era_lab.scenarios.expectations import TEST_FIGURES
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.races import Tuning, problem_of, tuning_of
 
@@ -83,11 +83,11 @@ def describe_agreement(results: Sequence[Result]) -> str:
 
 
 def describe_tuning(tuning: Tuning) -> str:
-    figure = RACED[tuning.by].label
+    figure = FIGURES[tuning.by].label
     said = [f"{tuning.winner} is the best of {len(tuning.standings):,} by {figure}."]
     if tuning.edges:
         said.append(f"It lies on the edge of the grid, so widen that: {'; '.join(tuning.edges)}.")
-    if tuning.by == "test_error":
+    if tuning.by in TEST_FIGURES:
         said.append("The test patterns chose it, which flatters its test error.")
     said.append(
         f"Tuning took {tuning.runs:,} runs from other starts, {tuning.efes:,.0f} EFEs "

@@ -47,6 +47,7 @@ def compare(
     *,
     alpha: float = ALPHA,
     tolerance: float = TOLERANCE,
+    by: Cost = "efes",
     time: bool = False,
     json: bool = False,
 ) -> int:
@@ -61,15 +62,15 @@ def compare(
         alpha: The greatest chance of any false finding, over all the tests between two stores,
             or over all the pairs of one task for one figure.
         tolerance: The relative change in a cost or an error that is too small to matter.
-        time: With one store, rank by time. With two, judge time too; both should then come from
-            one quiet machine.
+        by: With one store, the cost by which the methods rank.
+        time: Between two stores, judge time too. Both should come from one quiet machine.
         json: Print one JSON object in place of text.
     """
     if not (0 < alpha < 1 and tolerance >= 0):
         raise InputError("--alpha lies between 0 and 1, and --tolerance is at least 0.")
     before = list(open_store(a).studies())
     if b is None:
-        return _methods(before, alpha, tolerance, "seconds" if time else "efes", json)
+        return _methods(before, alpha, tolerance, by, json)
     after = list(open_store(b).studies())
     pairs, removed, added = match(before, after)
     known = {failure for scenario, _ in before for failure in scenario.failures}

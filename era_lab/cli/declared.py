@@ -1,22 +1,28 @@
 """Gives a command a flag for each declared option, so that no option is described twice."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from cyclopts import Parameter
 from pydantic.fields import FieldInfo
 
 from era_lab.core.options import Declared, Options, declared
-from era_lab.data.sources import ReadOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 ALIASES = {"optimiser": "--optimizer"}
 
 
-def with_options(*models: type[Options]) -> Callable[[Command], Command]:
-    """Put the models' options in place of the command's `**options`. Only those given arrive."""
+def given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def with_options(*models: type[Options], last: Container[str] = ()) -> Callable[[Command], Command]:
+    """Put the models' options in place of the command's `**options`. Only those given arrive.
+
+    The help lists those named in `last` after the others.
+    """
     flags = {
         entry.name: _flag(entry, _takes_several(model.model_fields[entry.name]))
         for model in models
@@ -26,8 +32,7 @@ def with_options(*models: type[Options]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         *own, _ = signature.parameters.values()
-        rarest_last = sorted(flags.values(), key=lambda flag: flag.name in ReadOptions.model_fields)
-        parameters = [*own, *rarest_last]
+        parameters = [*own, *sorted(flags.values(), key=lambda flag: flag.name in last)]
         vars(command)["__signature__"] = signature.replace(parameters=parameters)
         command.__annotations__ = {one.name: one.annotation for one in parameters}
         return command

@@ -12,8 +12,10 @@ from era_lab.analysis.numbers import number
 from era_lab.analysis.replay import SERIES, Replay, Trace, with_strategy
 from era_lab.analysis.summary import without_non_finite
 from era_lab.cli.charts import print_chart
+from era_lab.cli.declared import given, with_options
 from era_lab.cli.output import console, print_json
 from era_lab.cli.plugin_files import PluginFiles, load_plugins
+from era_lab.core.limits import Limits
 from era_lab.errors import InputError
 from era_lab.report.runs import MARKS, Curves
 from era_lab.scenarios.bundled import find_scenarios
@@ -24,6 +26,7 @@ from era_lab.store import open_store
 LISTED = 30
 
 
+@with_options(Limits)
 def replay(
     path: str | None = None,
     /,
@@ -36,12 +39,10 @@ def replay(
     step: str | None = None,
     strategy: str | None = None,
     seed: int | None = None,
-    goal: float | None = None,
-    max_epochs: int | None = None,
-    max_efes: float | None = None,
     versus: str | None = None,
     plugin: PluginFiles = None,
     json: bool = False,
+    **limits: Any,
 ) -> None:
     """Train one run again, draw its error and any logged figures, and say where it ended.
 
@@ -55,15 +56,11 @@ def replay(
         step: Its line search or trust region.
         strategy: Its global strategy.
         seed: Decides every start and every random choice.
-        goal: A run succeeds once its error is below this.
-        max_epochs: Epochs allowed in a run.
-        max_efes: Equivalent function evaluations allowed in a run.
         versus: Also train the same start under this strategy, or under none.
         json: Print every traced epoch and the diagnosis as one JSON object.
     """
-    parts: dict[str, Any] = dict(task=task, optimiser=optimiser, step=step, strategy=strategy)
-    limits: dict[str, Any] = dict(seed=seed, goal=goal, max_epochs=max_epochs, max_efes=max_efes)
-    parts, settings = ({k: v for k, v in d.items() if v is not None} for d in (parts, limits))
+    parts = given(task=task, optimiser=optimiser, step=step, strategy=strategy)
+    settings = given(seed=seed) | limits
     if sum(map(bool, (path, store, parts))) != 1 or (parts and not task):
         raise InputError("Give one of a scenario, --store FILE, or --task with its methods.")
     if run < 0:

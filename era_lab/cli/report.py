@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from cyclopts import Parameter
 
+from era_lab.analysis.curves import Cost
 from era_lab.analysis.replay import Replay, Trace
 from era_lab.analysis.result import Result
 from era_lab.cli.output import console, warn
@@ -32,7 +33,7 @@ def report(
     figure_format: Literal["svg", "pdf"] = "svg",
     figure_width: str = "6.5in",
     replay: bool = False,
-    time: bool = False,
+    by: Cost = "efes",
     superseded: Superseded = False,
     plugin: PluginFiles = None,
 ) -> None:
@@ -46,7 +47,7 @@ def report(
         figure_width: Their width, in in, cm, mm or pt, such as 8.5cm for one column of a paper.
         replay: Train the sample runs again to draw every epoch. This calls the plugins and reads
             the data that the store names.
-        time: Rank the methods across tasks by time, and not by EFEs.
+        by: The cost by which the methods rank across tasks.
         superseded: Add the experiments that later runs of their scenarios replaced.
     """
     from era_lab.charts.description import Chart
@@ -69,15 +70,15 @@ def report(
             from era_lab.models.loading import load_fitted
             from era_lab.report.models.page import model_page
 
-            if replay or superseded or time:
-                raise InputError("--replay, --time and --all are for result stores.")
+            if replay or superseded or by != "efes":
+                raise InputError("--replay, --by and --all are for result stores.")
             html = model_page(load_fitted(source), on_chart)
         else:
             from era_lab.report.page import ReportPage
 
             page = ReportPage(on_chart, _trace) if replay else ReportPage(on_chart)
             store = open_with_results(source, superseded)
-            html = page.render(store, superseded=superseded, by="seconds" if time else "efes")
+            html = page.render(store, superseded=superseded, by=by)
     with writing(output, REPORT) as file:
         file.write(html)
     warn(f"wrote {output}")

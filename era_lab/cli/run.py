@@ -11,17 +11,20 @@ from cyclopts import Parameter
 
 from era_lab.analysis.result import Result
 from era_lab.analysis.summary import Study, overall_status, summarise_studies
+from era_lab.cli.declared import given, with_options
 from era_lab.cli.exits import FAILED, INCONCLUSIVE, INTERRUPTED, OK
 from era_lab.cli.file_kinds import CI_SUMMARY, JUNIT
 from era_lab.cli.output import print_json, warn
 from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.cli.progress import follow
 from era_lab.cli.tables import print_agreement, print_results
+from era_lab.core.limits import Limits
 from era_lab.data.writing import check_output, writing
 from era_lab.errors import EraLabError, InputError
 from era_lab.execution.job import Job
 from era_lab.execution.provenance import parts
 from era_lab.scenarios.bundled import find_scenarios
+from era_lab.scenarios.experiment import Settings
 from era_lab.scenarios.races import GridRace
 from era_lab.scenarios.scenario import Scenario, build_scenario, load_scenario
 from era_lab.store.runner import StoringRunner
@@ -31,6 +34,7 @@ EXITS = {"pass": OK, "inconclusive": INCONCLUSIVE, "fail": FAILED}
 HEADINGS = {"pass": "passed", "inconclusive": "inconclusive", "fail": "FAILED"}
 
 
+@with_options(Settings, last=Limits.model_fields)
 def run(
     *paths: str,
     task: str | None = None,
@@ -38,12 +42,6 @@ def run(
     step: str | None = None,
     strategy: str | None = None,
     best: str | None = None,
-    runs: int | None = None,
-    seed: int | None = None,
-    goal: float | None = None,
-    max_epochs: int | None = None,
-    max_efes: float | None = None,
-    max_seconds: float | None = None,
     jobs: int | None = None,
     store: Path | None = None,
     scheduler: str | None = None,
@@ -53,6 +51,7 @@ def run(
     junit: Path | None = None,
     markdown: Path | None = None,
     check: bool = False,
+    **settings: Any,
 ) -> int:
     """Run scenarios, or one experiment, and check their expectations.
 
@@ -63,13 +62,7 @@ def run(
         step: Its line search or trust region.
         strategy: Its global strategy.
         best: Race its grid by this figure, and measure the winner on fresh starts: ert,
-            seconds_per_success, error or test_error.
-        runs: Starts in each experiment.
-        seed: Decides every start and every random choice.
-        goal: A run succeeds once its error is below this.
-        max_epochs: Epochs allowed in a run: 10,000, unless another budget is given.
-        max_efes: Equivalent function evaluations allowed in a run.
-        max_seconds: Time allowed for a run.
+            seconds_per_success, error, median_test_error or test_error.
         jobs: Cores to use: all by default. Results do not depend on it.
         store: Keep every run in this file, and train only those that it lacks.
         scheduler: Train on the workers of this Dask scheduler, such as tcp://host:8786.
@@ -79,14 +72,12 @@ def run(
         markdown: Append the tables to this file as Markdown, as for $GITHUB_STEP_SUMMARY.
         check: Only check the scenarios, their plugins and their data. Train nothing.
     """
-    components = _given(task=task, optimiser=optimiser, step=step, strategy=strategy)
-    components |= _given(best=best and {"by": best})
-    budgets = _given(max_epochs=max_epochs, max_efes=max_efes, max_seconds=max_seconds)
-    overrides = _given(runs=runs, seed=seed, goal=goal) | budgets
+    components = given(task=task, optimiser=optimiser, step=step, strategy=strategy)
+    components |= given(best=best and {"by": best})
     files = list(dict.fromkeys(file for path in paths for file in find_scenarios(path)))
     load_plugins(plugin)
     with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the results
-        scenarios = _scenarios(files, components, overrides)
+        scenarios = _scenarios(files, components, settings)
     for scenario in scenarios:
         for message in [*(f"skipped: {why}" for why in scenario.skipped), *scenario.failures]:
             warn(message)
@@ -185,10 +176,6 @@ def _describe(scenarios: list[Scenario], as_json: bool) -> int:
                 size += f", after racing {counted(raced, 'setting')}"
             print(f"{'ERROR' if scenario.failures else 'ok'}: {scenario.name or 'the run'}: {size}")
     return OK if passed else FAILED
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
 
 
 def _scenarios(

@@ -100,7 +100,7 @@ class FitOptions(SearchOptions, KnowledgeOptions, TableOptions):
     log: bool | None = option(
         None, "Whether to fit the targets' logarithms. By default the held-out rows decide."
     )
-    split: Literal["auto", "random"] = option(
+    related: Literal["auto", "none"] = option(
         "auto", "With auto, rows that look related stay on one side of every split."
     )
 

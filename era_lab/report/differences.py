@@ -14,7 +14,7 @@ SMALLEST_P = 1e-99
 def show_figure(name: str, result: Result) -> Show:
     """Return how to write a compared figure of this result's task."""
     is_share = result.experiment.task.test_error_is_share
-    if name == "success" or (name == "test_error" and is_share):
+    if name == "success" or (name == "median_test_error" and is_share):
         return lambda share: f"{percent(share)}%"
     return {"median_efes": number, "ert": number, TIME: duration}.get(name, three_digits)
 

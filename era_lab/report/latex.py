@@ -38,7 +38,7 @@ LINES_ON_A_PAGE = 40  # this leaves room for a long caption
 # The criteria that get a table of tasks by methods, with the start of its caption.
 SUMMARIES = {
     "error": "The median error at the budget",
-    "test_error": "The median test error at the budget",
+    "median_test_error": "The median test error at the budget",
     "ert": "The expected running time: the EFEs of all runs for each success",
     "seconds_per_success": "The time of all runs for each success",
 }

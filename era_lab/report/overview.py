@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from era_lab.analysis.figures import COSTS, FIGURES
+from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.names import method_keys, method_name, short_names
 from era_lab.analysis.ranking import Leagues, Rank
 from era_lab.analysis.result import Result
@@ -25,6 +25,7 @@ from era_lab.charts.description import (
     stairs,
 )
 from era_lab.report.standings import CRITERION_NAMES
+from era_lab.scenarios.expectations import COSTS
 from era_lab.scenarios.experiment import Experiment
 
 PUBLISHED = ("success", "median_efes", "mean_evaluations", "test_error")

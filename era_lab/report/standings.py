@@ -7,7 +7,7 @@ from typing import NamedTuple
 from era_lab.analysis.comparison import ALPHA, TOLERANCE
 from era_lab.analysis.contests import clock_of, handicapped, is_decided_by_error, seconds_per_efe
 from era_lab.analysis.curves import Cost
-from era_lab.analysis.figures import COSTS, Figure
+from era_lab.analysis.figures import Figure
 from era_lab.analysis.names import short_names, task_name
 from era_lab.analysis.numbers import duration, span
 from era_lab.analysis.ranking import (
@@ -22,6 +22,7 @@ from era_lab.analysis.ranking import (
 from era_lab.analysis.result import Result
 from era_lab.analysis.table import PLAIN_PYTHON, PLAIN_PYTHON_NOTE, TableColumn
 from era_lab.report.differences import p_value, show_figure
+from era_lab.scenarios.expectations import COSTS
 
 Methods = Mapping[str, Result]  # one contest, by the names that tell its methods apart
 
@@ -30,7 +31,7 @@ CRITERION_NAMES = {
     "ert": "ERT",
     "seconds_per_success": "time",
     "error": "error",
-    "test_error": "test error",
+    "median_test_error": "test error",
     "error_by_efes": "error at equal EFEs",
     "error_by_seconds": "error at equal time",
 }

@@ -3,7 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -26,7 +26,6 @@ from era_lab.scenarios.toml_file import read_toml
 Entry: TypeAlias = dict[str, Any]  # one [[experiment]] table
 
 NONE = "none"  # no strategy, or the optimiser's own step
-FLAGS = ("runs", "seed", "goal", "max_epochs", "max_efes", "max_seconds")
 MAX_CHAINED = 4  # commands
 SCENARIO_FILE = marked("a scenario", rb"(?m)^[ \t]*\[\[ *experiment *\]\]")
 
@@ -214,11 +213,11 @@ def save_scenario(entries: Sequence[Entry], path: Path) -> None:
 
 
 def as_command(entry: Entry, has_skips: bool = False) -> str:
-    """Return a shell command. What flags cannot say goes in as a scenario on standard input."""
+    """Return a shell command. A grid that is large, or has skips, goes in on standard input."""
     entry = {key: value for key, value in entry.items() if key not in NOTES}
     combinations = product(*map(_listed, entry.values()))
-    first = [values for values, _ in zip(combinations, range(MAX_CHAINED + 1), strict=False)]
-    if has_skips or len(first) > MAX_CHAINED or entry.keys() - {*PLURALS, *FLAGS}:
+    first = list(islice(combinations, MAX_CHAINED + 1))
+    if has_skips or len(first) > MAX_CHAINED:
         return f"era-lab run /dev/stdin <<'END'\n{as_toml([_anchored(entry)])}END"
     commands = (
         ["era-lab", "run", *_flags(dict(zip(entry, values, strict=True)))] for values in first

@@ -6,6 +6,9 @@ import pydantic
 
 from era_lab.core.options import Options, option
 
+COSTS = ("ert", "seconds_per_success")  # of a success
+TEST_FIGURES = ("median_test_error", "test_error")
+
 
 class Bounds(Options):
     """What one figure should be: between numbers, or on one side of another experiment's."""

@@ -11,6 +11,7 @@ from era_lab.core.arrays import Indices
 from era_lab.core.batch import Batch
 from era_lab.core.options import Options, option
 from era_lab.errors import InputError
+from era_lab.scenarios.expectations import COSTS
 from era_lab.scenarios.experiment import MAX_RUNS, Experiment
 
 START_OPTIONS = ("init", "spread")  # these set where a task's runs begin, not what they solve
@@ -19,8 +20,8 @@ START_OPTIONS = ("init", "spread")  # these set where a task's runs begin, not w
 class RaceRules(Options):
     """Races the grid's settings on starts of their own, and keeps the winner for each task."""
 
-    by: Literal["ert", "seconds_per_success", "error", "test_error"] = option(
-        "ert", "The lowest of this wins. An error or a test error is the median over the starts."
+    by: Literal["ert", "seconds_per_success", "error", "median_test_error", "test_error"] = option(
+        "ert", "The lowest of this figure wins. Each means what it does in an expectation."
     )
     runs: int = option(64, "The most starts that a setting gets.", at_least=2, at_most=MAX_RUNS)
 
@@ -88,10 +89,10 @@ def races(grid: Sequence[Experiment], best: RaceRules, name: str) -> list[Experi
     groups = defaultdict(list)
     for experiment in grid:
         settings = experiment.settings
-        if settings.goal is None and best.by not in ("error", "test_error"):
+        if settings.goal is None and best.by in COSTS:
             raise InputError(
                 "Without a goal, costs cannot be compared. "
-                "Give one, or by = 'error' or 'test_error'."
+                "Give one, or by = 'error' or 'median_test_error'."
             )
         groups[problem_of(experiment), settings.seed, settings.runs].append(
             replace(experiment, title=experiment.title or name)

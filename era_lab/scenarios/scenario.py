@@ -13,7 +13,7 @@ from era_lab.core.components import PLURALS
 from era_lab.core.options import OptionError, validate
 from era_lab.errors import ComponentError, IncompatibleError, InputError, suggest
 from era_lab.host.specs import configure, is_absent
-from era_lab.scenarios.expectations import Bounds, Expectations, ShareBounds
+from era_lab.scenarios.expectations import TEST_FIGURES, Bounds, Expectations, ShareBounds
 from era_lab.scenarios.experiment import MAX_RESULT_BYTES, Experiment, Settings, TaskCache, compose
 from era_lab.scenarios.grids import Grid, counterpart
 from era_lab.scenarios.published import Published
@@ -23,7 +23,6 @@ from era_lab.scenarios.toml_file import read_toml
 from era_lab.scenarios.toml_lines import Key, line_of
 
 MAX_EXPERIMENTS = 10_000
-TEST_FIGURES = ("test_error", "median_test_error")
 HEADINGS = ("title", "description", "plugins", "experiment")
 NOTES = ("name", "title", "expect", "published", "best")  # an experiment's keys that make no grid
 
@@ -244,7 +243,7 @@ class _Builder:
                 (*here, "runs"),
             )
         uses = [("expect", figure) for figure in experiment.expect.given if figure in TEST_FIGURES]
-        if best is not None and best.by == "test_error":
+        if best is not None and best.by in TEST_FIGURES:
             uses.append(("best", "by"))
         if uses and not _has_test_error(experiment):
             message = f"The task '{experiment.labels['task']}' has no test patterns."

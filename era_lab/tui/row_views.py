@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.numbers import Show, duration, number, percent, span, three_digits
-from era_lab.analysis.racing import RACED
 from era_lab.analysis.result import OTHER
 from era_lab.analysis.statistics import Interval
 from era_lab.analysis.table import PLAIN_PYTHON, PLAIN_PYTHON_NOTE, describe_tuning
@@ -292,7 +292,7 @@ def details(row: ExperimentRow, by_error: bool) -> Iterator[Phrase]:
         yield f"ERROR {figures.problem}", "$text-error"
         return
     if isinstance(experiment, GridRace):
-        count, figure = len(experiment.candidates), RACED[experiment.best.by].label
+        count, figure = len(experiment.candidates), FIGURES[experiment.best.by].label
         yield f"{count:,} settings race by {figure}. The winner then trains from fresh starts."
         return
     settings = experiment.settings

@@ -81,7 +81,7 @@ def test_the_report_and_compare_give_the_same_verdicts(store, cli):
 
 
 def test_rankings_go_by_efes_or_by_time_and_say_when_those_disagree(store, cli):
-    by_efes, by_time = (cli(f"compare {store} {flag}").out for flag in ("", "--time"))
+    by_efes, by_time = (cli(f"compare {store} {flag}").out for flag in ("", "--by seconds"))
     assert "EFEs and time disagree: slow-lm leads by EFEs, and adam:rate=0.1 by time" in by_efes
     assert re.findall(r"(?m)^ +1 +(\S+)", by_efes) == ["slow-lm"] * 3
     assert re.findall(r"(?m)^ +1 +(\S+)", by_time) == ["adam:rate=0.1"] * 3
@@ -126,7 +126,8 @@ def test_an_expectation_can_gate_on_the_median_test_error(cli):
 
 
 def test_a_race_by_test_error_says_when_its_winner_is_on_the_edge(cli):
-    race = "run --task friedman:hidden=3,patterns=40 --runs 2 --max-efes 30 --best test_error"
+    race = "run --task friedman:hidden=3,patterns=40 --runs 2 --max-efes 30"
+    race += " --best median_test_error"
     said = cli(f"{race} --optimiser adam:rate=[1e-5,1e-4,0.05]").out
     assert "by median test error" in said and "rate=0.05 is the highest tried" in said
     assert "edge" not in cli(f"{race} --optimiser adam:rate=[1e-5,0.05,1000]").out

@@ -77,7 +77,7 @@ def test_a_third_partys_method_gets_a_form_and_impossible_pairings_say_why(visit
 
 @pytest.mark.parametrize(
     ("optimisers", "settings"),
-    [(["lm"], {"goal": "1e-3"}), (["lm", "bfgs"], {}), (["lm"], {"patience": "3, 4"})],
+    [(["lm"], {"patience": "3"}), (["lm", "bfgs"], {}), (["lm"], {"patience": "3, 4, 5, 6, 7"})],
 )
 def test_the_copied_command_runs_the_same_experiments(optimisers, settings):
     draft = Draft()

@@ -14,6 +14,7 @@ from era_lab.cli.exits import INTERRUPTED, OK
 from era_lab.cli.models.fit_report import print_report
 from era_lab.cli.output import console, print_json, warn
 from era_lab.cli.plugin_files import PluginFiles, load_plugins
+from era_lab.data.sources import ReadOptions
 from era_lab.data.writing import check_output
 from era_lab.fitting import api
 from era_lab.fitting.options import DynamicsOptions, FitOptions, fit_options
@@ -22,7 +23,7 @@ from era_lab.models.files import MODEL_FILE
 from era_lab.report.file_kind import REPORT
 
 
-@with_options(FitOptions, DynamicsOptions)
+@with_options(FitOptions, DynamicsOptions, last=ReadOptions.model_fields)
 def fit(
     data: Path,
     /,

@@ -30,9 +30,7 @@ def optimise(
     hit: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
     goals: Annotated[list[str] | None, Parameter(name="--goal")] = None,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    constraints: Annotated[
-        list[str] | None, Parameter(name="--constraint", allow_leading_hyphen=True)
-    ] = None,
+    constraints: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
     continuous: list[str] | None = None,
     target: str | None = None,
     interval: float = LEVEL,
@@ -52,7 +50,7 @@ def optimise(
         goals: One of several, as strength=max, cost=min or hardness=67.
         settings: Fix an input, as load=2, or limit it, as speed=1..4, speed=..4 or metal=tin,lead.
             A target can be limited too.
-        constraints: A linear one, as "a + 2 b <= 0.6".
+        constraints: A linear one, as "a + 2 b <= 0.6". May be repeated.
         continuous: An input that may take fractions, though it held only whole numbers.
         target: Which of several targets, or the class whose probability is meant.
         interval: The probability with which the interval holds a new observation.

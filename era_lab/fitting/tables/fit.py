@@ -51,7 +51,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         if options.slips != "keep":
             self.examples, self._wild_cells = guesses.without_wild_inputs(self.examples)
         self.every_row = np.arange(len(self.examples.table))
-        self.related = relations(self.examples, is_guessing=options.split == "auto")
+        self.related = relations(self.examples, is_guessing=options.related == "auto")
         self._split(self.related.grouping)
 
     def _split(self, grouping: Grouping) -> None:

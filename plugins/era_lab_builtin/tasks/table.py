@@ -7,8 +7,8 @@ from era_lab.plugin import REQUIRED, Network, NetworkOptions, option, task
 from era_lab_builtin.tasks.proben1 import mean_squared_error, misclassified
 
 Usual = NetworkOptions.with_defaults(hidden=(10,), activation="tanh", init="glorot")
-READING = {"target", "ignore", "categorical", "kind", "holdout", "validation"}
-READING |= {"missing", "skip", "header", "decimal", "sheet", "encoding"}
+READING = {"target", "inputs", "ignore", "group", "time", "categorical", "kind", "holdout"}
+READING |= {"validation", "missing", "skip", "header", "decimal", "sheet", "encoding"}
 
 
 class OwnTable(Usual):  # type: ignore[misc, valid-type]
@@ -16,7 +16,10 @@ class OwnTable(Usual):  # type: ignore[misc, valid-type]
     target: str | int | None = option(
         None, "The column to predict, by name or position; a,b for several. By default the last."
     )
+    inputs: str | int | None = option(None, "The columns to predict from. By default all others.")
     ignore: str | int | None = option(None, "Columns to leave out, as a,b.")
+    group: str | int | None = option(None, "A column whose equal values mark related rows.")
+    time: str | int | None = option(None, "A column of times. The test then takes blocks of rows.")
     categorical: str | int | None = option(None, "Columns of categories that look like numbers.")
     kind: Literal["auto", "regression", "classification"] = option(
         "auto", "With auto, a target of text or of two whole numbers holds classes."

@@ -218,7 +218,7 @@ def test_equally_good_settings_are_shown_and_a_weak_model_says_so():
 @pytest.mark.usefixtures("in_an_empty_folder")
 def test_the_command_takes_goals_and_constraints_and_draws_the_front(plane, cli):
     plane.save("m.json")
-    asked = "--goal y=max --goal z=min --set z=..1 --constraint a<=0.5"
+    asked = "--goal y=max --goal z=min --set z=..1 --constraints a<=0.5"
     status, output, _ = cli(f"optimise m.json {asked} --report best.html")
     assert status == 0 and "The front," in output and "z against y" in output
     page = Path("best.html").read_text()
