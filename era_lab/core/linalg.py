@@ -18,6 +18,7 @@ UPPER, PLAIN, TRANSPOSED = map(ord, "UNT")  # Fortran's upper triangle is our lo
 LARGEST_LOOPED_ORDER = 24  # of a matrix that compiled callers factorise without the kernel
 LEAST_KERNEL_ORDER = 100  # from which Python callers use that kernel in place of LAPACK
 LARGEST_LOOPED_PRODUCT = 4096  # multiplications, which cost about as much as a call of BLAS
+MOST_LOOPED_ROWS = 6  # however long they are: BLAS pads so few, and takes 3 to 7 times as long
 
 
 @primitive(np.dot)
@@ -152,7 +153,7 @@ def add_outer(out: Matrix, a: float, x: Vector, y: Vector) -> None:
 def row_products(out: Matrix, matrix: Matrix) -> None:
     """out = matrix matrix'"""
     rows, columns = matrix.shape
-    if rows * matrix.size > LARGEST_LOOPED_PRODUCT:
+    if rows > MOST_LOOPED_ROWS and rows * matrix.size > LARGEST_LOOPED_PRODUCT:
         fortran(
             "blas.dsyrk", (UPPER, TRANSPOSED, rows, columns, 1.0, matrix, columns, 0.0, out, rows)
         )

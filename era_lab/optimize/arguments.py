@@ -1,6 +1,7 @@
 """The arguments that `minimize` and `least_squares` share, under era-lab's names or SciPy's."""
 
 import inspect
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -67,10 +68,11 @@ def read_settings(more: Arguments) -> CallSettings:
 
 
 def read_start(x0: ArrayLike) -> Vector:
-    start: Vector = as_numbers(x0, np.shape(x0) or (1,), "start")
+    given = np.asanyarray(x0)
+    start: Vector = as_numbers(given, given.shape or (1,), "start")
     if start.ndim != 1 or not start.size:
         raise InputError(f"The start must be a vector, but its shape is {start.shape}.")
-    if not np.isfinite(start).all():
+    if not all(map(math.isfinite, start.tolist())):
         raise InputError(f"The start is not finite at index {np.isfinite(start).argmin()}.")
     return start
 
@@ -97,16 +99,13 @@ def take_functions(
     if not is_derivative(jac):
         raise InputError(f'jac must be a function, True, "2-point" or None, not {jac!r:.60}.')
     keywords = more.pop("kwargs", None) or {}
-    args = (
-        _read_args(partial(function, **keywords), more.pop("args"), unpacks)
-        if "args" in more
-        else ()
-    )
+    args = _read_args(function, more.pop("args", ()), keywords, unpacks)
+    derivative = _bound(jac, args, keywords) if callable(jac) else jac is True
+    return _bound(function, args, keywords), derivative
 
-    def bound(given: Callable[..., Any]) -> Callable[[Vector], Any]:
-        return (lambda x: given(x, *args, **keywords)) if args or keywords else given
 
-    return bound(function), bound(jac) if callable(jac) else jac is True
+def _bound(given: Callable[..., Any], args: tuple[Any, ...], keywords: Arguments) -> Any:
+    return (lambda x: given(x, *args, **keywords)) if args or keywords else given
 
 
 def is_derivative(jac: Any) -> bool:
@@ -126,7 +125,9 @@ def can_take(function: Callable[..., Any], args: tuple[Any, ...]) -> bool:
     return True
 
 
-def _read_args(function: Callable[..., Any], args: Any, unpacks: bool) -> tuple[Any, ...]:
+def _read_args(
+    function: Callable[..., Any], args: Any, keywords: Arguments, unpacks: bool
+) -> tuple[Any, ...]:
     """SciPy's `least_squares` unpacks a list and its `minimize` passes it whole.
 
     Each does the same here, unless the function could only take the other.
@@ -136,7 +137,7 @@ def _read_args(function: Callable[..., Any], args: Any, unpacks: bool) -> tuple[
     if not (isinstance(args, list) or np.ndim(args)):
         return (args,)
     usual, other = (tuple(args), (args,)) if unpacks else ((args,), tuple(args))
-    return usual if can_take(function, usual) else other
+    return usual if can_take(partial(function, **keywords), usual) else other
 
 
 def take_bounds(more: Arguments, size: int, *, in_pairs: bool) -> Sides | None:

@@ -218,7 +218,8 @@ class Call:
             return
         state = OptimizeResult(x=z * objective.units, fun=value)
         if objective.shape:
-            state.update(objective.cost_and_residuals(objective.value(z), objective.plain))
+            counted, plain = objective.value(z).copy(), objective.plain.copy()
+            state.update(objective.cost_and_residuals(counted, plain))
         state.update(nit=epochs, nfev=objective.calls)
         self.callback(intermediate_result=state)
 

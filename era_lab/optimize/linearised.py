@@ -91,7 +91,7 @@ class SquaresJudge(Judge[Linearised]):
         elif pull.size:
             svd = here.svd = decompose(free_rows, in_full=False)
             here.rank = svd.rank(self.accuracy)
-            here.step[free], here.fall = _newton_step(svd.root(0, here.rank), pull)
+            here.step[free], here.fall = _newton_step(svd.root(here.rank), pull)
             here.cosine = _largest(pull / svd.lengths) / math.sqrt(2 * cost or 1.0)
             here.relative_step = _largest(here.step / call.sizes(z))
         return here
@@ -133,7 +133,7 @@ class SquaresJudge(Judge[Linearised]):
             return None
         for rank in sorted({here.svd.rank(DOUBLE), here.rank}, reverse=True):
             z = here.z.copy()
-            step, fall = _newton_step(here.svd.root(0, rank), here.gradient[here.free])
+            step, fall = _newton_step(here.svd.root(rank), here.gradient[here.free])
             z[here.free] += step
             if fall > self._negligible(here) and self.call.height(z) < here.value - fall / 2:
                 return self._linearise(self.call.inside(z))
@@ -212,7 +212,7 @@ class SquaresJudge(Judge[Linearised]):
         svd = decompose(
             np.where((self.call.lower < self.call.upper)[:, None], here.rows, 0.0), in_full=False
         )
-        return svd.root(0, svd.rank(self.accuracy)), math.sqrt(2 * self._negligible(here))
+        return svd.root(svd.rank(self.accuracy)), math.sqrt(2 * self._negligible(here))
 
     def unseen(self, here: Linearised) -> tuple[np.ndarray, list[Vector]]:
         """Those are J's null space, and a step that promises more than the cosines suggest."""
@@ -236,7 +236,9 @@ class SquaresJudge(Judge[Linearised]):
         if self.has_retreated or not self._lacks_rank(here):
             return []
         self.has_retreated, start = True, self.call.start / self.objective.units
-        if self._lacks_rank(self.describe(start, *self.call.examine(start))):
+        first = self.describe(start, *self.call.examine(start))
+        is_solved = here.value <= DOUBLE**2 * first.value  # as at a singular zero
+        if is_solved or self._lacks_rank(first):
             return []
         return [here.z + share * (start - here.z) for share in limits.RETREATS]
 

@@ -21,9 +21,12 @@ LEAST_SIZE = 1e-2  # of a parameter's size at the start; residuals can afford sh
 
 
 class Checked(NamedTuple):
-    """Residuals of era-lab's own making, which are new vectors and leave their argument alone."""
+    """Residuals of era-lab's own making, which leave their argument alone.
 
-    function: Callable[[Vector], Vector]
+    They come as a new vector, or in a second argument if one is given.
+    """
+
+    function: Callable[..., Vector]
 
     def __call__(self, x: Vector) -> Vector:
         return self.function(x)
@@ -69,17 +72,16 @@ class CountedObjective:
         self.is_differenced = not derivative
         self.calls, self.derivatives = 1, 0
         self.units = np.ones(start.size)
-        self.least_sizes = np.minimum(abs(start), 1.0)
-        self.least_sizes[start == 0.0] = 1.0
+        share = LEAST_SIZE if has_residuals else 1.0
+        self.least_sizes: Vector = share * np.array([min(abs(x), 1) or 1 for x in start.tolist()])
         self.shape: tuple[int, ...] = ()
         self.first_value = math.nan  # the first finite one, if there are no residuals
         answer = function(start.copy())
         if has_residuals:
-            self.least_sizes *= LEAST_SIZE
             self._learn_shape(answer[0] if self.is_paired else answer)
         self._value_at, self._value = start.tobytes(), self._read(answer)
         self._slopes_at, self._slopes = b"", self.units
-        self._needs_no_care = is_checked and loss is None
+        self._needs_no_care = is_checked and loss is None and not budget.is_limited
         self._next_milestone = math.inf
         self._lowest = EvaluatedPoint(math.inf, start, answer)
         if budget.is_limited:
@@ -122,6 +124,14 @@ class CountedObjective:
                 self._end_if_creeping(z)
         return self._value
 
+    def write_stepped(self, z: Vector, out: Vector) -> None:
+        """out = the residuals at the end of a finite difference, which nobody asks for twice."""
+        if self._needs_no_care:
+            self.calls += 1
+            self.function(z, out)
+        else:
+            out[:] = self.value(z)
+
     def height(self, z: Vector) -> float:
         """Return what is to be minimised: the value, or half the sum of the squares."""
         return self._height_of(self.value(z))
@@ -152,7 +162,7 @@ class CountedObjective:
         """Return SciPy's `cost` and `fun`, from `value` and `plain` at one point."""
         if self.aside is not None:
             counted = counted + self.aside
-        r = (counted if self.loss is None else plain).copy()
+        r = counted if self.loss is None else plain
         if self.mask is not None:
             r = np.ma.array(r, mask=self.mask.left_out, copy=True)
         return {"cost": self._height_of(counted), "fun": r}

@@ -1,5 +1,6 @@
 """Runs on an objective, in the calling thread, by engines that are kept between calls."""
 
+import math
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from era_lab.core.functions.tasks import (
     error_operations,
     residual_operations,
 )
+from era_lab.core.gram import is_large
 from era_lab.core.running.random import uniform_rows
 from era_lab.core.running.run import Run
 from era_lab.core.running.stops import Stop
@@ -28,7 +30,8 @@ from era_lab.scenarios.experiment import compose
 
 MIN_PROGRESS = 1e-14  # a run goes on for as long as the error falls by more than rounding
 MAX_IDLE = 16
-LARGEST_IDLE = 100_000  # numbers in an engine's largest array
+LARGEST_IDLE_SIZE = 300  # parameters
+MOST_IDLE_SLOPES = 500_000  # numbers in a Jacobian; touching new memory can cost half of a fit
 
 Watcher = Callable[[Run], None]
 
@@ -102,9 +105,10 @@ class Ending(NamedTuple):
 
 
 class Solver(FunctionTask):
-    """A task with its engine. Its objective may be replaced by another of the same shape."""
+    """A task with its engine. Its objective may be replaced by another with as many parameters."""
 
     objective: CountedObjective
+    is_cpu_timed = True  # its times are never read, and this clock needs no call into Python
 
     def __init__(
         self, plan: EnginePlan, objective: CountedObjective, bounds: Sides | None, key: Hashable
@@ -152,13 +156,14 @@ class Solver(FunctionTask):
     def _measure(self, view: TaskView, z: Vector, _: Vector) -> float:
         """The residuals' operation, without the checks that the objective has made already."""
         r = view.residual_values
-        if not view.error_known:
-            try:
+        try:
+            if self.differences is not None and self.differences.is_stepping:
+                self.objective.write_stepped(z, r)
+                return 0.0  # differences read only the residuals
+            if not view.error_known:
                 r[:] = self.objective.value(z)
-            except Exception as error:
-                raise Escape(error) from None
-        if self.differences is not None and self.differences.is_stepping:
-            return 0.0  # differences read only the residuals
+        except Exception as error:
+            raise Escape(error) from None
         return 0.5 * view.scale * r.dot(r)  # type: ignore[no-any-return]
 
     def _slope(self, z: Vector) -> Any:
@@ -179,6 +184,8 @@ class Solver(FunctionTask):
 
     def load(self, objective: CountedObjective, bounds: Sides | None, least_steps: Sides) -> None:
         self.objective, self.least_sizes[:] = objective, objective.least_sizes
+        if objective.shape and objective.shape[0] != self.residual_count:
+            self._resize(objective.shape[0])
         if bounds is not None:
             self.view.lower[:], self.view.upper[:] = bounds
         known = objective.differences = self.differences
@@ -187,6 +194,18 @@ class Solver(FunctionTask):
             known.is_resumed = True
             known.least_shares[:] = least_steps[0]
             known.least_steps[:] = least_steps[1] / objective.units
+
+    def _resize(self, count: int) -> None:
+        """Make room for another number of residuals, so that all data sets share one engine."""
+        view = self.view
+        self.residual_count = view.residual_count = count
+        view.scale, view.observations = 1.0 / count, count
+        view.residual_values = np.empty(count)
+        if view.jacobian_rows.size:
+            view.jacobian_rows = np.empty((self.size, count))
+        if (known := self.differences) is not None:
+            known.rows = view.jacobian_rows
+            known.centre, known.near, known.far = np.empty((3, count))
 
     def rescale(self, factors: Vector) -> None:
         """Follow the objective into units that are `factors` times as large."""
@@ -203,10 +222,11 @@ class Solver(FunctionTask):
         """Return the value at z and the gradient, or J'. Differences may take so many `calls`."""
         if (known := self.differences) is None:
             return self.objective.value(z), self.objective.slope(z).T
-        view = self.view
-        view.error_known, view.spare_functions = False, calls - self.size - 1
-        if error := self._guarded(self.engine.operate, view.gradient, z):
-            raise error
+        if not (known.is_central and known.point.tobytes() == z.tobytes()):
+            view = self.view
+            view.error_known, view.spare_functions = False, calls - self.size - 1
+            if error := self._guarded(self.engine.operate, view.gradient, z):
+                raise error
         if self.residual_count:
             return known.centre.copy(), known.rows.copy()
         return known.centre[0], known.rows[:, 0].copy()
@@ -235,11 +255,13 @@ class Solver(FunctionTask):
     def release(self) -> None:
         del self.objective
         self.watcher = None
-        is_small = self.size * max(self.size, self.residual_count) <= LARGEST_IDLE
-        if is_small and self.is_sound and self.key is not None:
-            if len(_idle) >= MAX_IDLE:
-                _idle.clear()
-            _idle[self.key] = self
+        if self.key is None or not self.is_sound:
+            return
+        if self.size * self.residual_count > MOST_IDLE_SLOPES:
+            self._resize(self.size)
+        if len(_idle) >= MAX_IDLE:
+            _idle.clear()
+        _idle[self.key] = self
 
 
 # Building an engine costs more than a small fit, so a few are kept. One in use is not here.
@@ -250,9 +272,11 @@ def take_solver(
     plan: EnginePlan, objective: CountedObjective, bounds: Sides | None, least_steps: Sides
 ) -> Solver:
     """Return a solver with the objective loaded. `release` it afterwards."""
-    key = None
-    if all(spec is None or isinstance(spec, str) for spec in plan.methods):
-        key = plan, objective.units.size, objective.shape, objective.is_differenced
+    size, count, key = objective.units.size, math.prod(objective.shape), None
+    is_named = all(spec is None or isinstance(spec, str) for spec in plan.methods)
+    if is_named and size <= LARGEST_IDLE_SIZE and not is_large(count, size):
+        order = min(size, count) if objective.shape else None  # of the Gauss-Newton matrix
+        key = plan, size, order, objective.is_differenced
     if (solver := _idle.pop(key, None)) is None:
         solver = Solver(plan, objective, bounds, key)
     solver.load(objective, bounds, least_steps)

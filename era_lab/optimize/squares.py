@@ -84,7 +84,7 @@ def solve(
                 f"{fit.free_count} parameters."
             )
         result = rounds.result(note, jac_accuracy=judge.accuracy, **_fields(call, fit))
-    if result.success:
+    if result["success"]:
         result.status = rounds.evidence.status if rounds.evidence else BY_FALL
     else:
         result.status = FAILURES.get(result.reason, -1)
@@ -108,7 +108,9 @@ def _fields(call: Call, fit: Linearised) -> dict[str, Any]:
     """As in SciPy, a robust loss leaves `fun` plain, and makes `jac` fit the cost's curvature."""
     objective, loss = call.objective, call.objective.loss
     fields = objective.cost_and_residuals(fit.residuals, fit.plain)
-    jacobian, gradient = fit.rows.T / objective.units, fit.gradient / objective.units
+    jacobian, gradient = fit.rows.T, fit.gradient
+    if objective.is_scaled:
+        jacobian, gradient = jacobian / objective.units, gradient / objective.units
     if loss is not None:
         plain = fit.plain
         if fit.plain_jacobian is None:

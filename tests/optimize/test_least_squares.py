@@ -79,7 +79,7 @@ def test_solves_equations(residuals, start):
     result = era_lab.least_squares(residuals, start)
     assert result.success, result.message
     assert result.cost < 1e-20
-    assert result.nit < 500
+    assert result.nit < 250
 
 
 def test_says_when_parameters_are_not_determined():

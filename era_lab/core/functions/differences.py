@@ -33,6 +33,7 @@ class Differences(Shared):
 
     point: Vector  # of the latest derivative
     centre: Vector  # the function's values there
+    centre_norm: float
     rows: Matrix  # the derivative, one row a weight
     is_central: bool
     steps: Vector  # of the latest central differences, and the second derivatives' sizes
@@ -83,6 +84,7 @@ class Differences(Shared):
             copy(self.probe, w)
             if not is_there:
                 self.read(task, self.centre, not was_known)
+                self.centre_norm = norm(self.centre)
             self.is_stepping = True
             self.fill_rows(task)
             self.is_stepping = False
@@ -94,7 +96,7 @@ class Differences(Shared):
         return 0.5 * task.scale * dot(self.centre, self.centre)
 
     def fill_rows(self, task: TaskView) -> None:
-        w, size = self.probe, norm(self.centre)
+        w, size = self.probe, self.centre_norm
         is_near = self.count > 0
         for i in range(w.size):
             short = SHORT_MOVE * math.sqrt(self.precision) * self.scale_of(i)
@@ -176,7 +178,7 @@ class Differences(Shared):
             self.floors[i] = min(size * (max(factor, 2.0) if shown > 0.0 else LOST), widest)
             self.has_widened = True
             return 1
-        typical = max(norm(self.centre), self.first_norm)
+        typical = max(self.centre_norm, self.first_norm)
         is_bent = second > relative_step * typical or not first < math.inf
         narrowest = NARROWEST * max(x, NARROWEST * self.least_sizes[i])
         may_narrow = size > 2.0 * narrowest and relative_step * size > self.least_step(i)
@@ -201,7 +203,7 @@ class Differences(Shared):
         return max(self.least_shares[i] * size, self.least_steps[i])  # type: ignore[no-any-return]
 
     def rounding(self) -> float:
-        return max(self.precision * norm(self.centre), self.noise)
+        return max(self.precision * self.centre_norm, self.noise)
 
     def can_afford(self, task: TaskView, i: int) -> bool:
         """Tell whether two more calls would leave one for each later weight."""

@@ -44,7 +44,7 @@ class CovarianceRoot(NamedTuple):
         unit_errors = np.sqrt(np.vecdot(self.root, self.root))
         errors, sizes = deviation * unit_errors, abs(values)
         is_weak = errors > sizes
-        if is_weak.any():
+        if np.count_nonzero(is_weak):
             is_collinear = (unit_errors * self.lengths) ** 2 > COLLINEAR
             reach = np.maximum(sizes, np.where(starts == 0, np.inf, abs(starts)))
             is_weak &= is_collinear | (errors > UNSEEN * reach)
@@ -53,9 +53,7 @@ class CovarianceRoot(NamedTuple):
 
 def full_rank_spread(svd: Decomposition) -> CovarianceRoot:
     size = svd.lengths.size
-    return CovarianceRoot(
-        svd.root(0, size).T, np.empty((size, 0)), svd.lengths, np.zeros(size, bool)
-    )
+    return CovarianceRoot(svd.root(size).T, np.empty((size, 0)), svd.lengths, np.zeros(size, bool))
 
 
 def spread_of(jacobian: Matrix, is_free: np.ndarray, accuracy: float) -> CovarianceRoot:

@@ -24,7 +24,7 @@ REFUSALS = (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueErro
 
 class Fitter:
     is_guessing = False  # whether the starts are era-lab's, and no longer the user's
-    first_residuals: Vector | None = None
+    first_squares: float | None = None  # their sum, at the user's start
 
     def __init__(
         self,
@@ -40,13 +40,13 @@ class Fitter:
         self.nfev = 0  # counted as the budget counts them
         self._began = time.perf_counter()
 
-    def residuals(self, p: Vector) -> Vector:
+    def residuals(self, p: Vector, out: Vector | None = None) -> Vector:
         data = self.data
         if self.is_guessing:
-            return data.residuals(self._unless_refused(self.f, p, math.nan))
-        r = data.residuals(self.f(data.x, *p.flat))  # an array itself unpacks slowly
-        if self.first_residuals is None:
-            self.first_residuals = r
+            return data.residuals(self._unless_refused(self.f, p, math.nan), out)
+        r = data.residuals(self.f(data.x, *p.flat), out)  # an array itself unpacks slowly
+        if self.first_squares is None:
+            self.first_squares = r.dot(r)
         return r
 
     def _jacobian(self, p: Vector) -> Matrix:
@@ -83,7 +83,7 @@ class Fitter:
             more = more | {"max_epochs": min(max_epochs, more.get("max_epochs") or max_epochs)}
         jac = self._jacobian if callable(self.jac) else self.jac
         result, svd = solve(Checked(self.residuals), start, more | {"jac": jac})
-        self.nfev += result.nfev
+        self.nfev += result["nfev"]
         return CurveFit.of(self.f, self.data, self.parameters, result, svd, self.absolute_sigma)
 
     def squares(self, p: Vector) -> float:

@@ -95,7 +95,7 @@ def curve_fit(
     elif search is None and has_gone_astray(fitter, fit):
         fit = rescued(fitter, fit, seed)
     fit.result.nfev = fitter.nfev
-    if not fit.result.success:
+    if not fit.result["success"]:
         error = FitError(f"Optimal parameters not found. {fit.result.message}")
         error.fit = fit
         raise error

@@ -33,9 +33,25 @@ def as_inputs(x: Any, keeps_series: bool = False) -> Any:
         is_converted = not keeps_series and getattr(x, "ndim", None) == 1
         return x.astype(float) if is_converted and are_numbers(np.asarray(x)) else x
     try:
-        return as_numbers(x, np.shape(x), "xdata") if are_numbers(np.asarray(x)) else x
+        array = np.asanyarray(x)
     except ValueError:  # ragged
         return x
+    return as_numbers(x, array.shape, "xdata") if are_numbers(np.asarray(array)) else x
+
+
+def _read_sigma(sigma: ArrayLike, count: int) -> np.ndarray:
+    """Return a deviation for each point, or the points' covariance matrix."""
+    spread = np.asarray(as_numbers(sigma, np.shape(sigma), "sigma"))
+    if spread.size == count:
+        return spread.ravel()
+    if spread.size == 1:
+        return np.full(count, spread.item())
+    if spread.shape != (count, count):
+        raise InputError(
+            f"sigma must be one number, {count} or a {count} by {count} matrix, but its shape "
+            f"is {spread.shape}."
+        )
+    return spread
 
 
 class Observations:
@@ -53,23 +69,15 @@ class Observations:
         if nan_policy not in NAN_POLICIES:
             raise InputError(f'nan_policy must be None, "raise" or "omit", not {nan_policy!r:.60}.')
         self.keeps_series = keeps_series
-        self.x, self.y = as_inputs(x, keeps_series), as_numbers(y, np.shape(y), "ydata")
-        self.shape: tuple[int, ...] = np.shape(self.y)
+        self.x, self.shape = as_inputs(x, keeps_series), np.shape(y)
+        self.y: Vector = np.ravel(as_numbers(y, self.shape, "ydata"))
         self.kept: np.ndarray | slice = slice(None)
-        spread: Any = None if sigma is None else as_numbers(sigma, np.shape(sigma), "sigma")
-        count = np.size(self.y)
-        is_matrix = np.shape(spread) == (count, count) and count > 1
-        if not (is_matrix or np.size(spread) in (1, count)):
-            raise InputError(
-                f"sigma must be one number, {count} or a {count} by {count} matrix, but its shape "
-                f"is {np.shape(spread)}."
-            )
-        self.y = np.ravel(self.y)
+        spread: Any = None if sigma is None else _read_sigma(sigma, self.y.size)
+        is_matrix = spread is not None and spread.ndim == 2
         columns: dict[str, tuple[Any, Any]] = {"ydata": (y, self.y)}
-        if checks_x and self.x_numbers is not None:
-            columns["xdata"] = x, self.x_numbers
+        if checks_x and (numbers := self.x_numbers) is not None:
+            columns["xdata"] = x, numbers
         if spread is not None and not is_matrix:
-            spread = np.broadcast_to(np.ravel(spread), count)
             columns["sigma"] = sigma, spread
         if absent := self._absent(columns, nan_policy == "omit"):
             spread = self._drop(absent, spread)
@@ -86,13 +94,13 @@ class Observations:
             if not spread.all():
                 raise InputError(f"sigma is 0 at point {np.argmin(abs(spread))}.")
             self.sigma = abs(spread)
-        self._is_plain = spread is None and not absent and len(self.shape) == 1
+        self._is_whole = not absent and len(self.shape) == 1  # whether f's answers line up with y
 
     def _absent(self, columns: dict[str, tuple[Any, Any]], omits: bool) -> dict[str, np.ndarray]:
         """Tell which points each column lacks, for the columns that lack any."""
         absent = {}
         for name, (given, numbers) in columns.items():
-            if np.isfinite(numbers).all():
+            if np.count_nonzero(np.isfinite(numbers)) == numbers.size:
                 continue
             is_absent = np.isnan(numbers)
             if not omits:
@@ -138,7 +146,7 @@ class Observations:
         r = y - ones * (ones.dot(y) / ones.dot(ones))
         return float(r.dot(r))
 
-    def residuals(self, answer: Any) -> Vector:
+    def residuals(self, answer: Any, out: Vector | None) -> Vector:
         if (
             type(answer) is not np.ndarray
             or answer.shape != self.shape
@@ -147,9 +155,14 @@ class Observations:
             is_constant = np.ndim(answer) == 0
             answer = as_numbers(answer, () if is_constant else self.shape, "model's values")
             answer = np.broadcast_to(answer, self.shape)
-        if self._is_plain:
-            return answer - self.y  # type: ignore[no-any-return]
-        return self.weighted(answer.ravel()[self.kept] - self.y)
+        if not self._is_whole:
+            answer = answer.ravel()[self.kept]
+        r: Vector = np.subtract(answer, self.y, out)
+        if self.sigma is not None:
+            r /= self.sigma
+        elif self.factor is not None:
+            r[:] = self.weighted(r)
+        return r
 
     def jacobian(self, answer: Any, size: int) -> Matrix:
         rows = as_numbers(answer, (int(np.prod(self.shape)), size), "Jacobian")

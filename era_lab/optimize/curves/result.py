@@ -55,14 +55,17 @@ class CurveFit(tuple[Vector, Matrix]):
         svd: Decomposition | None,
         absolute_sigma: bool,
     ) -> Self:
-        is_free = parameters.lower < parameters.upper
+        popt, is_free = result["x"], parameters.lower < parameters.upper
         if svd is None:
             jacobian = np.where(np.isfinite(result.jac), result.jac, 0.0)
             spread = spread_of(jacobian, is_free, result.jac_accuracy)
         else:
             spread = full_rank_spread(svd)
         dof = data.y.size - spread.rank
-        deviation = 1.0 if absolute_sigma else math.sqrt(2 * result.cost / dof) if dof else math.inf
+        if absolute_sigma:
+            deviation = 1.0
+        else:
+            deviation = math.sqrt(2 * result["cost"] / dof) if dof else math.inf
         covariance = spread.covariance()
         if deviation == math.inf:
             covariance[np.outer(is_free, is_free)] = math.inf
@@ -70,12 +73,13 @@ class CurveFit(tuple[Vector, Matrix]):
             covariance *= deviation**2
         else:  # a perfect fit still says nothing of an undetermined parameter
             covariance[np.isfinite(covariance)] = 0.0
-        fit = cls((result.x, covariance))
+        fit = cls((popt, covariance))
         fit.result, fit.dof, fit.undetermined = result, dof, ()
         fit._f, fit._data, fit._parameters, fit._spread = f, data, parameters, spread
         fit._deviation, fit._is_absolute = deviation, absolute_sigma
         scatter = deviation if deviation < math.inf else 0.0
-        if (are := spread.are_undetermined(scatter, result.x, parameters.start)).any():
+        are = spread.are_undetermined(scatter, popt, parameters.start)
+        if np.count_nonzero(are):
             fit.undetermined = tuple(np.array(fit.names)[are].tolist())
         return fit
 

@@ -33,7 +33,7 @@ UNEXPLAINED = 1e-3  # a pattern with less than this share of the data's variatio
 
 
 def is_sound(fit: CurveFit) -> bool:
-    return bool(fit.result.success and not fit.undetermined)
+    return bool(fit.result["success"] and not fit.undetermined)
 
 
 def leaves_a_pattern(fitter: Fitter, fit: CurveFit) -> bool:
@@ -51,9 +51,8 @@ def has_gone_astray(fitter: Fitter, fit: CurveFit) -> bool:
     """A start that fits better than a constant was chosen with care, and is trusted."""
     if not is_sound(fit):
         return True
-    first = fitter.first_residuals
-    assert first is not None
-    return not first.dot(first) < fitter.data.variation and leaves_a_pattern(fitter, fit)
+    assert fitter.first_squares is not None
+    return not fitter.first_squares < fitter.data.variation and leaves_a_pattern(fitter, fit)
 
 
 def rescued(fitter: Fitter, first: CurveFit, seed: int) -> CurveFit:

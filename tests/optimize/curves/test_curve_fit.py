@@ -237,3 +237,20 @@ def test_a_series_reaches_the_function_as_a_series():
     x = pandas.Series(X, index=range(5, 35), dtype="float32")
     fit = curve_fit(lambda s, a, b, c: decay(s.to_numpy(), a, b, c), x, GAPPY, nan_policy="omit")
     np.testing.assert_allclose(fit.popt, curve_fit(decay, X, GAPPY, nan_policy="omit")[0], 1e-6)
+
+
+@pytest.mark.parametrize("given", [{}, dict(jac=decay_jacobian), dict(optimiser="bfgs")])
+def test_earlier_fits_of_other_lengths_change_no_answer(given):
+    def fit(count):
+        x = np.linspace(0, 4, count)
+        y = decay(x, 3, 1.3, 0.5) + np.resize(NOISE, count)
+        return curve_fit(decay, x, y, [2, 1, 1], **given), optimize.curve_fit(decay, x, y)
+
+    first, _ = fit(30)
+    kept = first.result.jac.copy()
+    for count in (4, 500, 40_000, 7):
+        ours, expected = fit(count)
+        np.testing.assert_allclose(ours.popt, expected[0], rtol=1e-5)
+        np.testing.assert_allclose(ours.pcov, expected[1], rtol=1e-3)
+    again, _ = fit(30)
+    assert np.array_equal(again.pcov, first.pcov) and np.array_equal(first.result.jac, kept)
