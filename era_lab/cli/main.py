@@ -14,9 +14,9 @@ from cyclopts import App, CycloptsError, Parameter
 from era_lab.cli.exits import BAD_INPUT, FAILED, INTERRUPTED
 from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.errors import EraLabError, InputError
+from era_lab.native.garbage import OBJECTS_BETWEEN_COLLECTIONS
 from era_lab.version import __version__
 
-OBJECTS_BETWEEN_COLLECTIONS = 100_000  # most of a command's objects are imported, and stay
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 COMMANDS = {

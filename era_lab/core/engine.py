@@ -9,7 +9,7 @@ import numpy as np
 from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.core.batch import MOST_RUNS_IN_A_READING, UNTIMED, Batch, Worker, work
 from era_lab.core.clock import cpu_clock, wall_clock
-from era_lab.core.components import Optimiser
+from era_lab.core.components import Optimiser, Step, Strategy
 from era_lab.core.composition import Composition, Configured
 from era_lab.core.gram import GramSum, is_large
 from era_lab.core.limits import Limits
@@ -72,6 +72,10 @@ def draw_batch(
 def is_wall_timed(task: Task, limits: Limits) -> bool:
     """CPU time would miss a task's own threads or devices, and `max_seconds` is wall time."""
     return not task.is_cpu_timed or limits.max_seconds is not None
+
+
+def signature_of(component: Optimiser | Step | Strategy) -> Signature:
+    return STEPS[component.family] if isinstance(component, Step) else BODY
 
 
 class Engine:
@@ -262,14 +266,15 @@ class Engine:
                 method.trust_region = step.family == "trust-region"
                 method._may_round = method.trust_region and not step.is_exact
                 packed = PackedOptions(part.step.options, {})
-                method._step = self._slot(str(step), step.function, STEPS[step.family], packed)
+                method._step = self._slot(str(step), step.function, signature_of(step), packed)
         else:
             method.assign(_is_strategy=True, _best=self.run.best.copy())
             method._objective.decays = self.run.decays.copy()
             method.assign(_lower=self.run.task.lower.copy(), _upper=self.run.task.upper.copy())
             if component.watch is not None:
                 method._watch = self._slot(str(component), component.watch, WATCH, options)
-        method._body = self._slot(str(component), component.function, BODY, options)
+        signature = signature_of(component)
+        method._body = self._slot(str(component), component.function, signature, options)
         return method
 
     def _slot(

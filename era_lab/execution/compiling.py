@@ -1,20 +1,22 @@
-"""Compiles a scenario's components on two cores.
+"""Compiles a scenario's components, and the run's methods that they call, on two cores.
 
 Numba holds the interpreter's lock, so the second core needs a process. That process only fills the
 cache, whose keys cover all that is compiled: if it fails, this one compiles the same code itself.
 """
 
 import atexit
+import gc
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from importlib import import_module
-from itertools import takewhile
+from typing import cast
 
 from era_lab.core.batch import work
-from era_lab.core.components import Kind, Step
-from era_lab.core.engine import BODY, STEPS, WORK
+from era_lab.core.components import Kind
+from era_lab.core.engine import WORK, signature_of
 from era_lab.core.options import options_layout
 from era_lab.errors import EraLabError
 from era_lab.execution.job import Job, State
@@ -23,12 +25,15 @@ from era_lab.execution.remote.processes import Process
 from era_lab.host.registry import registry
 from era_lab.native.cache import cache_folder
 from era_lab.native.compilation import Compiled, compiling, jit_enabled, on_compile
-from era_lab.native.slot import Slot
+from era_lab.native.garbage import OBJECTS_BETWEEN_COLLECTIONS
 
-Name = tuple[Kind, str]
+# What is compiled alone: a component's kind and name, a method's symbol, or the loop over starts.
+Unit = tuple[Kind, str] | str
+LOOP_OVER_STARTS = "work"
 
-# The components that either process has begun, each with the event of its end.
-_claims: dict[Name, threading.Event] = {}
+# The units that either process has begun. Each one's result is the methods that it calls.
+_claims: dict[Unit, Future[list[str]]] = {}
+_ready: set[Unit] = set()  # those that are compiled with all that they call
 _second_core = threading.Lock()
 if hasattr(os, "register_at_fork"):  # in a forked child, nobody would end the second core's claim
     os.register_at_fork(after_in_child=_claims.clear)
@@ -44,56 +49,46 @@ def compile_job(job: Job, all_jobs: list[Job]) -> None:
         if _second_core.acquire(blocking=False):
             threading.Thread(target=_help, args=[all_jobs], daemon=True).start()
 
-    needed = list(_installed_components([job]))
-    if not _claims.keys() >= set(needed):
+    needed = _units([job])
+    if _ready.issuperset(needed):
+        return
+    while _unfinished(needed):
         with compiling, on_compile(on_cache_miss):
-            Slot().fill("era-lab", work, WORK)
-            _compile_here(needed)
+            if not _unfinished(needed):  # another thread held the lock
+                return
             # Rather than wait for the other process, work ahead.
-            later = _installed_components(all_jobs)
-            _compile_here(takewhile(lambda _: not _are_compiled(needed), later))
-    for name in needed:
-        _claims[name].wait()
-
-
-def _are_compiled(names: list[Name]) -> bool:
-    return all(_claims[name].is_set() for name in names)
-
-
-def _compile_here(names: Iterable[Name]) -> None:
-    for name, finished in _unclaimed(names):
-        try:
-            with suppress(EraLabError):  # the engine of the job that needs it will say why
-                _compile(name)
-        finally:
-            finished.set()
+            is_idle = not (
+                _compile_next(needed, _compile) or _compile_next(_units(all_jobs), _compile)
+            )
+        if is_idle:
+            _wait_for_any(needed)
+    _ready.update(needed)
 
 
 def _help(jobs: list[Job]) -> None:
     with suppress(EraLabError, OSError):
         cache_folder().mkdir(parents=True, exist_ok=True)
         if os.access(cache_folder(), os.W_OK):
-            _compile_elsewhere(_installed_components(jobs))
+            _compile_elsewhere(_units(jobs))
     _second_core.release()
 
 
-def _compile_elsewhere(names: Iterable[Name]) -> None:
+def _compile_elsewhere(units: list[Unit]) -> None:
     process = Process()
     atexit.register(process.kill)  # on Windows, it may crash if it ends itself inside LLVM
     try:
         process.submit(_warm_up).result()  # before any claim, so that nobody waits for it
-        for name, finished in _unclaimed(names):
-            try:
-                process.submit(_compile, name).result()
-            finally:
-                finished.set()
+        while _unfinished(units):
+            if not _compile_next(units, lambda unit: process.submit(_compile, unit).result()):
+                _wait_for_any(units)
     finally:
         process.kill()
         atexit.unregister(process.kill)
 
 
-def _installed_components(jobs: Iterable[Job]) -> Iterator[Name]:
+def _units(jobs: Iterable[Job]) -> list[Unit]:
     """Name the compiled components that another process can find."""
+    units: list[Unit] = [LOOP_OVER_STARTS]
     for job in jobs:
         if job.is_stopping:
             continue
@@ -101,25 +96,58 @@ def _installed_components(jobs: Iterable[Job]) -> Iterator[Name]:
             plugin = provider(part.component)
             is_installed = plugin is not None and bool(plugin.module) and plugin.file is None
             if is_installed and isinstance(part.component.function, Compiled):
-                yield part.component.kind, part.name
+                units.append((part.component.kind, part.name))
+    return units
 
 
-def _unclaimed(names: Iterable[Name]) -> Iterator[tuple[Name, threading.Event]]:
-    for name in names:
-        finished = threading.Event()
-        if _claims.setdefault(name, finished) is finished:
-            yield name, finished
+def _unfinished(units: list[Unit]) -> list[Unit]:
+    """Return those still to be compiled, of the units and of all that they are known to call."""
+    reached, unfinished = list(dict.fromkeys(units)), []
+    for unit in reached:
+        claim = _claims.get(unit)
+        if claim is None or not claim.done():
+            unfinished.append(unit)
+        else:
+            reached += [method for method in claim.result() if method not in reached]
+    return unfinished
+
+
+def _compile_next(units: list[Unit], compile_unit: Callable[[Unit], list[str]]) -> bool:
+    """Compile the first that nobody has claimed, and tell whether there was one."""
+    claim: Future[list[str]] = Future()
+    for unit in _unfinished(units):
+        if _claims.setdefault(unit, claim) is claim:
+            methods = []
+            try:
+                methods = compile_unit(unit)
+            finally:
+                claim.set_result(methods)
+            return True
+    return False
+
+
+def _wait_for_any(units: list[Unit]) -> None:
+    claims = [_claims.get(unit) for unit in _unfinished(units)]
+    if all(claims):
+        wait(filter(None, claims), return_when=FIRST_COMPLETED)
 
 
 def _warm_up() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     registry()
     import_module("era_lab.native.jit.structs")
 
 
-def _compile(name: Name) -> None:
-    from era_lab.native.jit.functions import entry_point
+def _compile(unit: Unit) -> list[str]:
+    from era_lab.native.jit.functions import compile_function, compile_method
 
-    component = registry().get(*name)
-    signature = STEPS[component.family] if isinstance(component, Step) else BODY
-    layout = options_layout(component.options)
-    entry_point(str(component), component.function, signature, layout)
+    if unit == LOOP_OVER_STARTS:
+        return compile_function("era-lab", cast("Compiled", work), WORK, None)
+    if isinstance(unit, str):
+        return compile_method(unit)
+    try:
+        component = registry().get(*unit)
+        layout = options_layout(component.options)
+        return compile_function(str(component), component.function, signature_of(component), layout)
+    except EraLabError:  # the engine of the job that needs it will say why
+        return []

@@ -6,6 +6,7 @@ crosses between the two, and compiled code pays for no reference counts.
 """
 
 import ctypes
+from inspect import get_annotations
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
@@ -113,9 +114,9 @@ S = TypeVar("S", bound=type[Shared])
 
 
 def shared(cls: S) -> S:
-    """Lay out a class from its annotations, which must be strings."""
-    kinds: dict[str, str] = cls.__annotations__
-    views = {name: view.path for name, view in vars(cls).items() if isinstance(view, _Exposed)}
+    """Lay out a class from its annotations and its bases', which must be strings."""
+    kinds = {name: kind for c in _lineage(cls) for name, kind in get_annotations(c).items()}
+    views = {name: view.path for name, view in members(cls).items() if isinstance(view, _Exposed)}
     stored = {name: _store(cls, name, kind) for name, kind in kinds.items() if name not in views}
     cls._fields_ = list(stored.values())
     cls.layout = {n: Field(kinds[n], getattr(cls, key).offset) for n, (key, _) in stored.items()}
@@ -129,6 +130,15 @@ def shared(cls: S) -> S:
         cls.layout[name] = Field(form.layout[field].kind, start + form.layout[field].offset)
     Shared.classes[cls.__name__] = cls
     return cls
+
+
+def _lineage(cls: type) -> list[type]:
+    return [base for base in reversed(cls.__mro__) if base not in Shared.__mro__]
+
+
+def members(cls: type) -> dict[str, Any]:
+    """Return what a class and its bases define, beyond what every shared class has."""
+    return {name: member for base in _lineage(cls) for name, member in vars(base).items()}
 
 
 def is_part(kind: object) -> bool:

@@ -9,6 +9,7 @@ import pytest
 import era_lab_builtin
 from era_lab.core.running.method import Method
 from era_lab.core.task_view import TaskView
+from era_lab.native.shared import members
 from era_lab.plugin import Line, Model, Region, Run
 
 REFERENCE = (Path(__file__).parents[2] / "docs" / "plugin-reference.md").read_text("utf-8")
@@ -46,6 +47,6 @@ def test_every_field_that_a_built_in_touches_is_in_the_reference():
 
 @pytest.mark.parametrize("owner", [Run, Line, Region, Model, Method])
 def test_the_rest_is_private(owner):
-    methods = [name for name, member in vars(owner).items() if callable(member)]
+    methods = [name for name, member in members(owner).items() if callable(member)]
     public = {name for name in (*owner.layout, *methods) if not name.startswith("_")}
     assert public - DOCUMENTED == set()

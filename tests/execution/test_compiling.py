@@ -10,11 +10,14 @@ from era_lab.execution import compiling
 from era_lab.native.compilation import jit_enabled
 
 LOAD = """
-from era_lab.execution import compiling
+from era_lab.core.engine import signature_of
+from era_lab.core.options import options_layout
 from era_lab.native.compilation import on_compile
+from era_lab.native.jit.functions import entry_point
+from era_lab_builtin.steps.damping import fletcher_trust as step
 
 with on_compile(lambda: print("compiled")):
-    compiling._compile(("step", "fletcher-trust"))
+    entry_point("", step.function, signature_of(step), options_layout(step.options))
 print("loaded")
 """
 
@@ -33,7 +36,16 @@ def test_another_process_loads_what_the_second_core_compiled(tmp_path, monkeypat
 
 
 def test_a_failure_ends_its_claim_and_leaves_the_rest_unclaimed():
+    missing = "era_lab.method.Run.missing"
     with pytest.raises(EraLabError):
-        compiling._compile_elsewhere([("step", "missing"), ("step", "brent")])
-    assert list(compiling._claims) == [("step", "missing")]
-    assert compiling._claims["step", "missing"].is_set()
+        compiling._compile_elsewhere([missing, ("step", "brent")])
+    assert list(compiling._claims) == [missing]
+    assert compiling._claims[missing].done()
+
+
+def test_the_methods_that_a_unit_calls_are_compiled_after_it_and_once():
+    calls, order = {"a": ["c", "d"], "b": ["c"], "c": ["a"], "d": []}, []
+    while compiling._compile_next(["a", "b"], lambda unit: order.append(unit) or calls[unit]):
+        pass
+    assert order == ["a", "b", "c", "d"]
+    assert not compiling._unfinished(["a", "b"])

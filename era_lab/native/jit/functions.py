@@ -1,5 +1,6 @@
 """Compiles each function alone, and keeps its machine code in the cache."""
 
+import ctypes
 import inspect
 import pickle
 import re
@@ -13,8 +14,9 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from numba.core import caching, serialize
-from numba.core.compiler import CompileResult
+from numba.core.compiler import CompileResult, compile_result
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.environment import Environment
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -23,11 +25,12 @@ from era_lab.errors import ComponentError
 from era_lab.native.cache import digest, read_code, source_digest, write_code
 from era_lab.native.compilation import Compiled, announce_compile
 from era_lab.native.fingerprint import CodeKey, code_key
-from era_lab.native.garbage import without_collecting
+from era_lab.native.garbage import with_room_for_frames, without_collecting
 from era_lab.native.jit.intrinsics import link_routine
 from era_lab.native.jit.kinds import numba_type, options_type
 from era_lab.native.jit.pipeline import (
     CalleeCompiler,
+    CalleeLibrary,
     Compiler,
     PrimitiveCompiler,
 )
@@ -62,19 +65,50 @@ class HashedCache(caching.NullCache):  # type: ignore[misc]
             import era_lab.native.jit.structs  # noqa: F401  (teaches Numba the shared classes)
 
             return None
-        symbols, result = pickle.loads(stored)
+        symbols, rebuild, parts = pickle.loads(stored)
         rtsys.initialize(context)
         for symbol in symbols:
-            link_symbol(symbol)
-        return CompileResult._rebuild(context, *result)
+            define_symbol(symbol)
+        return rebuild(context, *parts)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        is_local = result.library.has_dynamic_globals or result.lifted
-        if not self.is_lasting or is_local or getattr(result.library, "stands_alone", False):
+        library = result.library
+        if not self.is_lasting or library.has_dynamic_globals or library.stands_alone:
             return  # it holds code or addresses that only this process knows
-        functions = result.library._get_module_for_linking().functions
-        symbols = [f.name for f in functions if f.is_declaration and f.name.startswith("era_lab.")]
-        write_code(self._key_for(signature), serialize.dumps((symbols, result._reduce())))
+        if result.lifted:
+            return
+        if isinstance(library, CalleeLibrary):
+            result.fndesc.typemap = result.fndesc.calltypes = None  # which may not pickle
+            bitcode = library._final_module.as_bitcode()
+            recipe = _rebuild_callee, (bitcode, result.fndesc, result.signature)
+        else:
+            recipe = CompileResult._rebuild, result._reduce()
+        write_code(self._key_for(signature), serialize.dumps((_symbols(result), *recipe)))
+
+
+def _rebuild_callee(context: Any, bitcode: bytes, description: Any, signature: Any) -> Any:
+    library = CalleeLibrary.from_bitcode(context.codegen(), description.qualname, bitcode)
+    environment = Environment.from_fndesc(description)
+    return compile_result(
+        typing_context=context.typing_context,
+        target_context=context,
+        library=library,
+        environment=environment,
+        entry_point=context.get_executable(library, description, environment),
+        fndesc=description,
+        signature=signature,
+        objectmode=False,
+        lifted=(),
+        reload_init=[],
+    )
+
+
+def _symbols(result: Any) -> list[str]:
+    """Name what compiled code calls without holding its own copy."""
+    library = result.library
+    module = library._shared_module or library._final_module
+    declared = [value.name for value in (*module.functions, *module.global_variables)]
+    return [name for name in declared if name.startswith("era_lab.")]
 
 
 def _dispatcher(source: Callable[..., Any], compiler: type[Compiler], **flags: Any) -> Any:
@@ -98,7 +132,7 @@ def _dispatcher(source: Callable[..., Any], compiler: type[Compiler], **flags: A
         "no_cfunc_wrapper": True,
     }
     dispatcher = numba.njit(error_model="numpy", pipeline_class=compiler, **defaults | flags)(twin)
-    dispatcher._cache = HashedCache(key, code.is_lasting and compiler is not CalleeCompiler)
+    dispatcher._cache = HashedCache(key, code.is_lasting)
     return dispatcher
 
 
@@ -120,28 +154,52 @@ def is_inlined(owner: str, name: str) -> bool:
     return name.startswith("_") or is_part(owner)
 
 
+def method_signature(owner: str, name: str) -> Any:
+    """Return the one signature that the annotations of a shared class's method give."""
+    annotations = inspect.get_annotations(getattr(Shared.classes[owner], name))
+    result = annotations.pop("return")
+    return numba_type(result)(*map(numba_type, (owner, *annotations.values())))
+
+
 @cache
 def method(owner: str, name: str) -> Any:
-    """Compile a shared class's method for the one signature that its annotations give."""
-    source = getattr(Shared.classes[owner], name)
-    annotations = inspect.get_annotations(source)
-    result = annotations.pop("return")
-    signature = numba_type(result)(*map(numba_type, (owner, *annotations.values())))
-    # Only a method that returns a new array pays for reference counts.
+    source, signature = getattr(Shared.classes[owner], name), method_signature(owner, name)
     inlined = is_inlined(owner, name)
+    # Only a method that returns a new array pays for reference counts.
+    allocates = "Vector" in source.__annotations__["return"]
     compiler = CalleeCompiler if inlined else Compiler
-    dispatcher = _dispatcher(source, compiler, _nrt="Vector" in result, forceinline=inlined)
-    dispatcher.compile(signature)
-    return dispatcher.overloads[signature.args]
+    return _compile(_dispatcher(source, compiler, _nrt=allocates, forceinline=inlined), signature)
+
+
+# Compiled code calls a public method through a cell that holds its address. A caller therefore
+# compiles before its callees do, and the two may compile in different processes.
+_cells: dict[str, ctypes.c_void_p] = {}
 
 
 @cache
-def link_symbol(symbol: str) -> None:
-    """Define a symbol that compiled code calls without holding its own copy."""
+def define_symbol(symbol: str) -> None:
     if symbol.startswith(METHOD_PREFIX):
-        llvm.add_symbol(symbol, _address(method(*symbol.removeprefix(METHOD_PREFIX).split("."))))
+        _cells[symbol] = ctypes.c_void_p()
+        llvm.add_symbol(symbol, ctypes.addressof(_cells[symbol]))
     else:
         link_routine(symbol)
+
+
+def _method_of(symbol: str) -> Any:
+    return method(*symbol.removeprefix(METHOD_PREFIX).split("."))
+
+
+def _called_methods(result: Any) -> list[str]:
+    return [symbol for symbol in _symbols(result) if symbol.startswith(METHOD_PREFIX)]
+
+
+def _link(result: Any) -> None:
+    """Fill the cell of each method that the code can reach."""
+    reached = _called_methods(result)
+    for symbol in reached:
+        callee = _method_of(symbol)
+        _cells[symbol].value = _address(callee)
+        reached += [other for other in _called_methods(callee) if other not in reached]
 
 
 def _address(result: Any) -> int:
@@ -157,19 +215,44 @@ def entry_point(
 
 @cache
 def _entry_point(
-    owner: str, function: Compiled, signature: Signature, layout: Layout | None, _: CodeKey
+    owner: str, function: Compiled, signature: Signature, layout: Layout | None, key: CodeKey
 ) -> tuple[Callable[..., Any], int]:
+    result = _unlinked(owner, function, signature, layout, key)
+    _link(result)
+    return result.entry_point, _address(result)
+
+
+def compile_function(
+    owner: str, function: Compiled, signature: Signature, layout: Layout | None
+) -> list[str]:
+    """Put a slot's function in the cache, and name the methods that it calls."""
+    return _called_methods(_unlinked(owner, function, signature, layout, code_key(function)))
+
+
+def compile_method(symbol: str) -> list[str]:
+    """Do the same for one of those methods."""
+    return _called_methods(_method_of(symbol))
+
+
+@cache
+def _unlinked(
+    owner: str, function: Compiled, signature: Signature, layout: Layout | None, _: CodeKey
+) -> Any:
     arguments = [*map(numba_type, signature.arguments)]
     if layout is not None:
         arguments.append(options_type(layout))
     dispatcher = _dispatcher(function.source, Compiler, nogil=True, no_cpython_wrapper=False)
     try:
-        with global_compiler_lock, without_collecting():
-            dispatcher.compile(numba_type(signature.result)(*arguments))
-            result = dispatcher.overloads[tuple(arguments)]
-            return result.entry_point, _address(result)
+        return _compile(dispatcher, numba_type(signature.result)(*arguments))
     except (NumbaError, UnsupportedBytecodeError, TypeError) as error:
         raise ComponentError(f"{owner} cannot be compiled: {_in_brief(error)}") from error
+
+
+@with_room_for_frames
+def _compile(dispatcher: Any, signature: Any) -> Any:
+    with global_compiler_lock, without_collecting():
+        dispatcher.compile(signature)
+        return dispatcher.overloads[signature.args]
 
 
 # Numba's reasons in an author's words. The first pattern that is found decides.

@@ -36,11 +36,17 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         passes.run(module, self._codegen._pass_builder())
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
+        """Primitives hold the long loops. More effort on their callers only takes longer."""
+        tuning = llvm.create_pipeline_tuning_options(speed_level=1)
+        tuning.loop_vectorization = True
+        tuning.loop_interleaving = tuning.loop_unrolling = tuning.slp_vectorization = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
         passes.run(self._final_module, builder)
 
 
-class _CalleeLibrary(_Library):
+class CalleeLibrary(_Library):
     """Code that gets no address of its own, unless it needs Python objects or recurses."""
 
     def _optimize_functions(self, module: Any) -> None:
@@ -67,6 +73,19 @@ class _CalleeLibrary(_Library):
 
     def set_env(self, *_: object) -> None:
         """Stand in for the code generator, which has no place for the unused environment."""
+
+    @classmethod
+    def from_bitcode(cls, generator: Any, name: str, bitcode: bytes) -> Any:
+        library = cls(generator, name)
+        library._final_module, library._finalized = llvm.parse_bitcode(bitcode), True
+        return library
+
+
+class _PrimitiveLibrary(CalleeLibrary):
+    """Numba's own passes settle the order of a sum, and with it the last bits of every result."""
+
+    _optimize_functions = codegen.JITCodeLibrary._optimize_functions
+    _optimize_final_module = codegen.JITCodeLibrary._optimize_final_module
 
 
 class _Borrowing(lowering.Lower):  # type: ignore[misc]
@@ -127,10 +146,8 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
 
 
 class CalleeCompiler(Compiler):
-    library = _CalleeLibrary
+    library = CalleeLibrary
 
 
 class PrimitiveCompiler(Compiler):
-    """Numba's own passes settle the order of a sum, and with it the last bits of every result."""
-
-    library = codegen.JITCodeLibrary
+    library = _PrimitiveLibrary

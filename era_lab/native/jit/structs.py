@@ -18,7 +18,7 @@ from numba.np.arrayobj import populate_array
 from era_lab.errors import suggest
 from era_lab.native.jit import functions
 from era_lab.native.jit.kinds import ChoiceType, SharedType, numba_type
-from era_lab.native.shared import Shared, is_part
+from era_lab.native.shared import Shared, is_part, members
 from era_lab.native.slot import CallbackError, Slot
 
 INTEGER, REAL, POINTER = ir.IntType(64), ir.DoubleType(), cgutils.voidptr_t
@@ -45,8 +45,8 @@ class SharedAttributes(templates.AttributeTemplate):  # type: ignore[misc]
             return numba_type(owner.layout[name].kind)
         if (owner.name, name) == ("Slot", "call"):
             return types.BoundFunction(SlotCall, owner)
-        members = vars(Shared.classes.get(owner.name, object))
-        methods = [key for key, value in members.items() if inspect.isfunction(value)]
+        defined = members(Shared.classes.get(owner.name, Shared))
+        methods = [key for key, value in defined.items() if inspect.isfunction(value)]
         if name in methods:
             return types.BoundFunction(_method_template(owner.name, name), owner)
         advice = suggest(name, [key for key in (*owner.layout, *methods) if key[0] != "_"])
@@ -95,9 +95,8 @@ def write_field(context: Any, builder: Any, call: Any, arguments: Any, name: str
 @cache
 def _method_template(owner: str, name: str) -> type:
     """Public methods are called by symbol, so that each is compiled and optimised only once."""
-    result = functions.method(owner, name)
     symbol = f"{functions.METHOD_PREFIX}{owner}.{name}"
-    declared = result.signature.replace(
+    declared = functions.method_signature(owner, name).replace(
         pysig=inspect.signature(getattr(Shared.classes[owner], name))
     )
 
@@ -118,11 +117,16 @@ def _method_template(owner: str, name: str) -> type:
 
     def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
         if functions.is_inlined(owner, name):
+            result = functions.method(owner, name)
             context.add_linking_libs([result.library])
             return context.call_internal(builder, result.fndesc, call, arguments)
-        functions.link_symbol(symbol)
+        functions.define_symbol(symbol)
         form = context.call_conv.get_function_type(call.return_type, call.args)
-        callee = cgutils.get_or_insert_function(builder.module, form, symbol)
+        cell = builder.module.globals.get(symbol)
+        if cell is None:
+            cell = ir.GlobalVariable(builder.module, form.as_pointer(), symbol)
+            cell.global_constant = True  # it is filled before any code runs
+        callee = builder.load(cell)
         status, value = context.call_conv.call_function(
             builder, callee, call.return_type, call.args, arguments
         )

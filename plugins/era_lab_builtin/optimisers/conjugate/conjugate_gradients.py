@@ -81,7 +81,7 @@ def cg(run: Run, w: Vector, options: ConjugateGradients) -> None:
                 copy(t, s)
                 copy(z, y)
                 gamma, kept_age = 0.0, 1
-        combine(s, -1.0, g, beta, s)
+        combine(s, beta, s, -1.0, g)
         if gamma != 0.0:
             add_scaled(s, gamma, t)
         if restarted(run, s, g, options.restart == "periodic" and age == n):

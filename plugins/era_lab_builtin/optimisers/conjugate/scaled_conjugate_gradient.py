@@ -97,7 +97,7 @@ def scaled_steps(
                 run.gradient(trial, trial_g)
             age += 1
             beta = (dot(trial_g, g) - dot(trial_g, trial_g)) / slope
-            combine(p, -1.0, trial_g, beta, p)
+            combine(p, beta, p, -1.0, trial_g)
             is_due = age == n
             if is_due or not run.is_downhill(trial_g, p):
                 run.count_reset(is_due)

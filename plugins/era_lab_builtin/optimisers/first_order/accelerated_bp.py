@@ -50,7 +50,7 @@ def smbp(run: Run, w: Vector, options: SecondOrderMomentum) -> None:
     g, change, other = np.empty(w.size), np.zeros(w.size), np.zeros(w.size)
     run.gradient(w, g)
     while run.next_epoch():
-        combine(change, -options.rate, g, options.momentum, change)
+        combine(change, options.momentum, change, -options.rate, g)
         add_scaled(w, 1.0, change)
         change, other = other, change
         run.gradient(w, g)
