@@ -175,17 +175,26 @@ def column_products(out: Matrix, matrix: Matrix) -> None:
         fortran(
             "blas.dsyrk", (UPPER, PLAIN, columns, rows, 1.0, matrix, columns, 0.0, out, columns)
         )
-    else:
-        flat = matrix.flat
-        for i in range(columns):
-            for j in range(i + 1):
-                total, row_start = 0.0, 0
-                # LLVM would turn a counted loop into gathers, which are slower here.
-                while row_start < matrix.size:
-                    total += flat[row_start + i] * flat[row_start + j]
-                    row_start += columns
-                out[i, j] = total
-    _mirror(out)
+        _mirror(out)
+        return
+    # Two columns by two give four sums that need not wait for each other.
+    flat = matrix.flat
+    for top in range(0, columns, 2):
+        bottom = min(top + 1, columns - 1)
+        for left in range(0, top + 1, 2):
+            right = min(left + 1, columns - 1)
+            top_left = top_right = bottom_left = bottom_right = 0.0
+            row = 0
+            while row < matrix.size:  # LLVM would turn a counted loop into gathers, which are slow
+                top_left += flat[row + top] * flat[row + left]
+                top_right += flat[row + top] * flat[row + right]
+                bottom_left += flat[row + bottom] * flat[row + left]
+                bottom_right += flat[row + bottom] * flat[row + right]
+                row += columns
+            out[top, left] = out[left, top] = top_left
+            out[top, right] = out[right, top] = top_right
+            out[bottom, left] = out[left, bottom] = bottom_left
+            out[bottom, right] = out[right, bottom] = bottom_right
 
 
 @primitive(lambda out: np.copyto(out, np.tril(out) + np.tril(out, -1).T))

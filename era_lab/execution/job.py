@@ -59,6 +59,7 @@ class Job:
         self._peers = peers  # among them, those that its expectations name
         self._lock = threading.Lock()
         self._opening = threading.Lock()
+        self._building = threading.Lock()
         self._gaps: deque[range] | None = None
         self._shared: Batch | None = None
         self._engines: list[Engine] = []
@@ -190,10 +191,13 @@ class Job:
         if not self.experiment.task.is_thread_safe:
             self.train_apart(self._trainer(threads))
             return
-        engine = self.engine(threads)
         with one_blas_thread():
-            while batch := self._shared_batch():
+            # Threads that built their engines at once would all start as late as the last.
+            with self._building:
+                engine, batch = self.engine(threads), self._shared_batch()
+            while batch:
                 self._train(engine, batch)
+                batch = self._shared_batch()
 
     def train_apart(self, train: Callable[[range], float] | None = None) -> None:
         """Claim stretches of starts for `train`, which returns its seconds, or for this thread."""
