@@ -31,6 +31,7 @@ OPERATIONS = (
     "resample",  # these two add to `revisions`, which only Python sees; out holds a seed
     "balance",
     "validation",  # the error on patterns that take no part in training
+    "test_misses",  # given `held_out` as its view, the test error times that view's observations
     "start",  # turns w, uniform on [0, 1), into a start
     "activate_hidden",  # out = the outputs of hidden units whose sums are w
     "activate_outputs",  # the same for a network's outputs, one after another
@@ -83,6 +84,7 @@ class TaskView(Shared):
     sample_seed: int
     threads: int  # that one evaluation may use
     borrowed_seconds: float  # the CPU time that those other threads have taken
+    held_out: TaskView  # the test patterns, for a task that has `test_misses`
     differences: Differences  # only a task without a derivative has them
     is_new_run: bool  # until they have forgotten the last one
     functions_per_derivative: float  # they are charged this much in advance
@@ -114,6 +116,7 @@ class TaskView(Shared):
     resample: Slot
     balance: Slot
     validation: Slot
+    test_misses: Slot
     start: Slot
     activate_hidden: Slot
     activate_outputs: Slot

@@ -13,6 +13,7 @@ from era_lab.native.compilation import compiling, jit_enabled
 from era_lab.native.slot import Native, Slot
 from era_lab.network.architecture import Architecture
 from era_lab.network.blocks import GIVE_A_VECTOR, GIVE_A_WINDOW_OF_J, InBlocks, LatestPass
+from era_lab.network.held_out import HeldOutPatterns
 from era_lab.network.parts import LEAST_WORK_IN_A_PART, InParts, NormalEquations, Windowed
 from era_lab.network.propagation import Perceptron
 from era_lab.network.units import activate
@@ -59,6 +60,15 @@ class Evaluator:
         jacobians = {kind: self._for_python(name) for name, kind in GIVE_A_WINDOW_OF_J.items()}
         equations = NormalEquations(self._for_python("gradient"), jacobians)
         return operations | {"normal_equations": equations}
+
+    def test_operations(self, test: HeldOutPatterns | None) -> dict[str, Operation]:
+        """Without a kernel, each point of a test curve calls the task's `test_error`."""
+        if test is None or not self._has_kernel("misses"):
+            return {}
+        with compiling:
+            from era_lab.network.codegen.kernels import misses_kernel
+
+            return {"test_misses": misses_kernel(self.fit, has_classes=test.has_classes)}
 
     def in_numpy(self, name: str) -> Windowed:
         return InBlocks(self.fit, name, self._passes)

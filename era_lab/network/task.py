@@ -23,6 +23,7 @@ from era_lab.network import curvature
 from era_lab.network.architecture import Architecture
 from era_lab.network.blocks import patterns_in_a_block
 from era_lab.network.evaluator import Evaluator
+from era_lab.network.held_out import HeldOutPatterns
 from era_lab.network.initialisation import Init, bounds, spread_hidden_units
 from era_lab.network.options import Shape
 from era_lab.network.propagation import Perceptron, Sweep, compress
@@ -60,7 +61,9 @@ class Network(Task):
         direct: Whether a linear path joins the inputs to the outputs.
         row_weights: How much each row counts. A weight of 2 is the same as giving it twice.
         minima: The errors at known local minima, by which failed runs are grouped.
-        test_error: Gives the figure of that name from the network and a run's final weights.
+        test: Further (X, y), whose mean squared error is the test error.
+        has_classes: Makes that the share misclassified.
+        test_error: Or else, gives that figure from the network and a run's weights.
         validation: Further (X, y) or (X, y, row_weights), which early stopping may consult.
         kernels: Whether to compile the network. That takes a moment once for each architecture,
             and makes evaluations several times faster.
@@ -84,6 +87,8 @@ class Network(Task):
         direct: bool = False,
         row_weights: ArrayLike | None = None,
         minima: tuple[float, ...] = (),
+        test: tuple[ArrayLike, ArrayLike] | None = None,
+        has_classes: bool = False,
         test_error: Callable[["Network", Vector], float] | None = None,
         validation: tuple[ArrayLike, ...] | None = None,
         kernels: bool = True,
@@ -100,6 +105,8 @@ class Network(Task):
         self._check_targets()
         self.row_weights = None if row_weights is None else _weights(row_weights, self.patterns)
         self.residual_count, self.minima, self._test = self.targets.size, minima, test_error
+        self._held_out = None if test is None else self._test_patterns(test, has_classes)
+        self.test_error_is_share = has_classes
         self.high = bounds(self.architecture, init, options.spread)
         self.low = -self.high
         self.target_means = np.average(self.targets, axis=1, weights=self.row_weights)
@@ -131,6 +138,16 @@ class Network(Task):
                 f"A {self.architecture} network has {self.size:,} weights; "
                 f"the limit is {MAX_WEIGHTS:,}."
             )
+
+    def _test_patterns(
+        self, test: tuple[ArrayLike, ArrayLike], has_classes: bool
+    ) -> HeldOutPatterns:
+        if self._test is not None:
+            raise InputError("Give either test or test_error, not both.")
+        inputs, targets = _by_column(test[0], "The test's X"), _by_column(test[1], "The test's y")
+        if len(inputs) != len(self.inputs) or targets.shape != (len(self.targets), inputs.shape[1]):
+            raise InputError("The test data must have the columns of X and y, and rows that match.")
+        return HeldOutPatterns(inputs, targets, has_classes)
 
     def _check_targets(self) -> None:
         (*hidden, output), loss = self.architecture.units, self.loss.component
@@ -217,11 +234,13 @@ class Network(Task):
         return starts
 
     def test_error(self, w: Vector) -> float | None:
+        if (test := self._held_out) is not None:
+            return test.error(self.architecture.predict(np.asarray(w), test.inputs.T).T)
         return None if self._test is None else self._test(self, w)
 
     def checksum(self) -> str:
         arrays: list[Any] = [self.inputs, self.targets, self.high]
-        test = self._test
+        test: object = self._held_out or self._test
         if self._from_formula:  # its test data come from the same formula
             arrays, test = [np.round(x / FORMULA_GRID) + 0.0 for x in arrays], None  # -0 is 0
         data = arrays, self.row_weights, self.options.init
@@ -229,7 +248,9 @@ class Network(Task):
         return fingerprint((data, held_out, self._formulas, test))
 
     def view_fields(self) -> Mapping[str, Any]:
-        return self._fields
+        if self._held_out is None:
+            return self._fields
+        return {**self._fields, "held_out": self._held_out.view()}
 
     def _view_fields(self) -> Mapping[str, Any]:
         units, loss, weights = self.architecture.units, self.loss.component, self.row_weights
@@ -257,7 +278,8 @@ class Network(Task):
         }
 
     def operations(self, needs: Collection[str]) -> Mapping[str, Operation]:
-        operations = self._evaluator().operations(needs)
+        evaluator = self._evaluator()
+        operations = evaluator.operations(needs) | evaluator.test_operations(self._held_out)
         plain = PlainOperations(self)
         for name in operations_for({"products", "kronecker"}.intersection(needs)):
             operations[name] = partial(plain.changed, name)
@@ -268,7 +290,7 @@ class Network(Task):
         return operations
 
     def _in_numpy(self, operation: str, w: Vector, **fields: Any) -> tuple[float, Vector]:
-        view = TaskView(size=self.size, range=1.0, threads=1, **self.view_fields(), **fields)
+        view = TaskView(size=self.size, range=1.0, threads=1, **self._fields, **fields)
         out = np.empty(self.size)
         return self._evaluator().in_numpy(operation)(view, w, out), out
 

@@ -32,7 +32,7 @@ GRIDS = tuple(
     np.outer(10.0 ** np.arange(DECADES), steps).ravel() / 10 for steps in STEPS_IN_A_DECADE
 )
 FINEST_RUNS = 32
-FINE_RUNS = 256  # later runs measure their test error only at the end, since that calls Python
+FINE_RUNS = 256  # later runs measure their test error only at the end, since that takes time
 
 # A reading of the clock costs as much as a tenth of the shortest runs. Between readings, time is
 # taken to pass in proportion to EFEs.
@@ -130,10 +130,16 @@ class CurveRecorder(Shared):
         self.points[row, TEST_ERROR] = math.nan
         if self.is_tested:
             paused = self.now()
-            self.points[row, TEST_ERROR] = self.test.call(self, self.weights)
+            self.points[row, TEST_ERROR] = self._test_error()
             self.is_tested = self.has_test
             self.unpaid_seconds += self.now() - paused
         self.count += 1
+
+    def _test_error(self) -> float:
+        task, w = self.task, self.weights
+        if task.test_misses.filled:
+            return task.test_misses.call(task.held_out, w, w) / task.held_out.observations
+        return self.test.call(self, w)
 
     def sample(self, w: Vector, efes: float) -> None:
         """Measure the real error once in an interval, for a method that sees only mini-batches."""

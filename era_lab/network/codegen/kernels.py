@@ -13,6 +13,7 @@ from era_lab.native.simd.linker import kernel, vector_width
 from era_lab.native.simd.writer import KernelWriter, Loop
 from era_lab.native.slot import Native
 from era_lab.network.blocks import GIVE_A_VECTOR, GIVE_A_WINDOW_OF_J
+from era_lab.network.held_out import misses
 from era_lab.network.propagation import Perceptron, Sweep, compress
 from era_lab.network.units import activate, formulas_of
 
@@ -44,6 +45,21 @@ def activation_kernel(unit: Activation, rows: int) -> Native:
 
     loop = Loop("argument", vector_width(), argument_rows=rows)
     return kernel((_sources(), formulas_of(unit)), TaskView.layout, loop, body)
+
+
+def misses_kernel(fit: Perceptron, *, has_classes: bool) -> Native:
+    """Return the operation that adds up the misses on a view's patterns."""
+    size, layers = fit.architecture.size, fit.architecture.layers
+
+    def body(writer: KernelWriter) -> list[Any]:
+        w, inputs = writer.constants("w", size), writer.columns("inputs", layers[0])
+        outputs = fit.architecture.forward(w, inputs).activities[-1]
+        targets = writer.columns("targets", layers[-1])
+        total = misses(outputs, targets, has_classes=has_classes).sum()
+        return [total, total]
+
+    key = _sources(), fit.key, "misses", has_classes
+    return kernel(key, TaskView.layout, Loop("window", vector_width()), body)
 
 
 def _sweep_block(fit: Perceptron, operation: str, writer: KernelWriter) -> list[Any]:

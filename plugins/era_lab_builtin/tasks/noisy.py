@@ -1,11 +1,8 @@
 """Training sets with wrong targets, whose test error means the same under every loss."""
 
-from functools import partial
-
 import numpy as np
 
 from era_lab.plugin import Hidden, Matrix, Network, NetworkOptions, Vector, option, task
-from era_lab_builtin.tasks.proben1 import mean_squared_error, misclassified
 
 TEST_PATTERNS = 2000
 WILD_DEVIATION = 2.0  # of an outlier, where the true values' is 1
@@ -40,9 +37,8 @@ def circle(options: Circle) -> Network:
     inputs, unseen, random = options.draw(2)
     is_flipped = random.random(options.patterns) < options.flipped
     labels = np.where(is_flipped, 1.0 - in_circle(inputs), in_circle(inputs))
-    measure = partial(misclassified, unseen, in_circle(unseen)[:, None])
-    network: Network = options.network(inputs, labels, test_error=measure)
-    network.test_error_is_share = True
+    test = unseen, in_circle(unseen)
+    network: Network = options.network(inputs, labels, test=test, has_classes=True)
     return network
 
 
@@ -71,6 +67,6 @@ def friedman(options: Friedman) -> Network:
     is_wild = random.random(options.patterns) < options.outliers
     noise = random.normal(0.0, np.where(is_wild, WILD_DEVIATION, options.noise))
     targets = (friedman_values(inputs) - mean) / deviation + noise
-    measure = partial(mean_squared_error, unseen, (truth[:, None] - mean) / deviation)
-    network: Network = options.network(inputs, targets, test_error=measure, from_formula=True)
+    test = unseen, (truth - mean) / deviation
+    network: Network = options.network(inputs, targets, test=test, from_formula=True)
     return network

@@ -1,11 +1,9 @@
-from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
-import numpy as np
 import pydantic
 
-from era_lab.plugin import Hidden, InputError, Matrix, Network, NetworkOptions, Vector, option, task
+from era_lab.plugin import Hidden, InputError, Network, NetworkOptions, option, task
 from era_lab_builtin.tasks.proben1_files import locate, read_proben1
 
 PETALAS_HIDDEN = {"cancer": (4, 2), "diabetes": (2, 2), "heart": (8,)}
@@ -28,18 +26,6 @@ class Proben1(NetworkOptions.with_defaults(loss="mse")):  # type: ignore[misc]
         return self
 
 
-def misclassified(inputs: Matrix, targets: Matrix, network: Network, w: Vector) -> float:
-    """The largest output names the class. A lone output is true above one half."""
-    outputs = network.predict(w, inputs)
-    if targets.shape[1] == 1:
-        return float(np.mean((outputs > 0.5) != (targets > 0.5)))
-    return float(np.mean(outputs.argmax(axis=1) != targets.argmax(axis=1)))
-
-
-def mean_squared_error(inputs: Matrix, targets: Matrix, network: Network, w: Vector) -> float:
-    return float(np.mean((network.predict(w, inputs) - targets) ** 2))
-
-
 @task("proben1", Proben1, goal=0.01)
 def proben1(options: Proben1) -> Network:
     """A problem from Prechelt's PROBEN1 collection, trained on its training split.
@@ -56,12 +42,11 @@ def proben1(options: Proben1) -> Network:
     held_out = data.splits[options.test_on]
     if options.test_on == "validation" and len(held_out.inputs) == 0:
         raise InputError(f"{path} has no validation examples.")
-    measure = misclassified if data.is_classification else mean_squared_error
     usual = PETALAS_HIDDEN.get(path.stem.lower().rstrip("123"), OTHER_HIDDEN)
     network: Network = options.network(
         *data.splits["training"],
         hidden=usual if options.hidden is None else options.hidden,
-        test_error=partial(measure, *held_out) if len(held_out.inputs) else None,
+        test=held_out if len(held_out.inputs) else None,
+        has_classes=data.is_classification,
     )
-    network.test_error_is_share = data.is_classification
     return network

@@ -1,10 +1,8 @@
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from era_lab import plugin
 from era_lab.plugin import REQUIRED, Network, NetworkOptions, option, task
-from era_lab_builtin.tasks.proben1 import mean_squared_error, misclassified
 
 Usual = NetworkOptions.with_defaults(hidden=(10,), activation="tanh", init="glorot")
 READING = {"target", "inputs", "ignore", "group", "time", "categorical", "kind", "holdout"}
@@ -52,12 +50,11 @@ def table(options: OwnTable) -> Network:
     """
     reading = options.model_dump(include=READING)
     rows = plugin.encode_table(options.file.expanduser(), seed=options.split, **reading)
-    measure = misclassified if rows.has_classes else mean_squared_error
     network: Network = options.network(
         *rows.training,
         output=options.output or ("sigmoid" if rows.has_classes else "linear"),
         validation=rows.validation,
-        test_error=rows.test and partial(measure, *rows.test),
+        test=rows.test,
+        has_classes=rows.has_classes,
     )
-    network.test_error_is_share = rows.has_classes
     return network
