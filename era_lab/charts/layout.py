@@ -136,9 +136,11 @@ def _place(
 
     texts, free = sheet.texts, -math.inf
     for place, name in sorted(zip(xs.tolist(), ticks.values(), strict=True)):
-        if place - len(name) * LETTER / 2 > free:
-            texts.append(Text(place, bottom + 12, name))
-            free = place + len(name) * LETTER / 2 + 2
+        half = len(name) * LETTER / 2
+        middle = min(max(place, x + half), x + width - half)  # a long label stays on the sheet
+        if middle - half > free:
+            texts.append(Text(middle, bottom + 12, name))
+            free = middle + half + 2
     for place, lines in zip(ys.tolist(), names.values(), strict=True):
         first = place + 3 - LINE * (len(lines) - 1) / 2
         texts += [Text(left - 5, first + k * LINE, line, "end") for k, line in enumerate(lines)]

@@ -16,6 +16,7 @@ from era_lab.core.arrays import Indices, Matrix, Vector
 from era_lab.text import fitted
 
 Line: TypeAlias = list[Segment]
+Symbol: TypeAlias = tuple[int, int, Ink]  # at a row and a column
 
 BRAILLE = 0x2800  # the empty pattern, to which each dot adds its bit
 DOT_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]], np.uint32)
@@ -161,7 +162,7 @@ class Canvas:
     def _add_marks(self, panel: Panel) -> None:
         """Later marks lie on top, and symbols on top of all."""
         bits = np.zeros((self._rows, self._columns), np.uint32)
-        symbols: list[tuple[int, int, Ink]] = []
+        symbols: list[Symbol] = []
         for order, mark in enumerate(panel.marks):
             ink, (across, down) = mark.ink, self._dots(mark)
             rows, columns = down // DOTS_DOWN, across // DOTS_ACROSS
@@ -173,8 +174,7 @@ class Canvas:
             )
             self._colours[self._plot][rows, columns] = GREY if ink.opacity < FAINT else ink.colour
             if ink.symbol and len(rows):
-                at = int((len(rows) - 1) * SYMBOL_PLACES[order % len(SYMBOL_PLACES)])
-                symbols.append((rows[at], columns[at], ink))
+                symbols += _free_place(rows, columns, ink, order, symbols)
         np.copyto(self._characters[self._plot], (bits + BRAILLE).view("U1"), where=bits > 0)
         for row, column, ink in symbols:
             self._write(self._top + row, self._left + column, ink.symbol, ink.colour)
@@ -192,6 +192,18 @@ class Canvas:
             parts = [_joined(stroke, 1) for stroke in _strokes(points)]
         across, down = _nearest(np.hstack([np.empty((2, 0)), *parts]))
         return across, down
+
+
+def _free_place(
+    rows: Indices, columns: Indices, ink: Ink, order: int, taken: list[Symbol]
+) -> list[Symbol]:
+    """Place a curve's symbol clear of the others, or nowhere: 4 beside 1 would read as 41."""
+    for share in np.roll(SYMBOL_PLACES, -order):
+        at = int((len(rows) - 1) * share)
+        beside = ((column, len(other.symbol)) for row, column, other in taken if row == rows[at])
+        if all(not -len(ink.symbol) <= columns[at] - start <= size for start, size in beside):
+            return [(rows[at], columns[at], ink)]
+    return []
 
 
 def _nearest(places: Vector) -> Indices:

@@ -48,3 +48,12 @@ def test_any_numbers_give_a_sound_picture(points, is_log):
     for mark in sheet.marks:
         assert all(math.isnan(x) or 0 <= x <= sheet.width for x in mark.x)
         assert all(math.isnan(y) or 0 <= y <= sheet.height for y in mark.y)
+
+
+@pytest.mark.parametrize("ticks", [None, {0: "a long name for the first", 1: "and for the last"}])
+def test_long_tick_labels_stay_on_the_sheet(ticks):
+    limits = (0, 1) if ticks else (0.0012345, 0.001235)
+    chart = Chart.of("Title", [Mark(limits, [1, 2])], Axis(limits=limits, ticks=ticks))
+    labels = [t for t in chart_sheet(chart, 300).texts if t.anchor == "middle" and t.words]
+    assert len(labels) >= 2
+    assert all(abs(t.x - 150) + LETTER * len(t.words) / 2 <= 150 + 1e-9 for t in labels)

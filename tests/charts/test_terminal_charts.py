@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,3 +53,10 @@ def test_a_line_has_no_gaps_wherever_it_starts():
         lines = drawn(Chart.of("", [line], Axis(limits=(0, 2)), Axis(limits=(0, 3))), width, 8)
         cells = [cell for cell in "".join(lines) if "\u2800" < cell <= "\u28ff"]
         assert {(ord(cell) - 0x2800).bit_count() for cell in cells[1:-1]} == {2}
+
+
+def test_the_numbers_of_curves_that_meet_do_not_run_together():
+    marks = [Mark([0, 1], [0, 0], Ink(GREY, symbol=str(number))) for number in range(10, 22)]
+    [row] = [line for line in drawn(Chart.of("", marks), 30, 8) if "⠤" in line or "⠒" in line]
+    numbers = re.findall(r"\d+", row.partition("┤")[2])
+    assert numbers and all(10 <= int(number) < 22 for number in numbers)
