@@ -11,6 +11,7 @@ import pytest
 import era_lab
 from era_lab.analysis.comparison import COMPARED
 from era_lab.analysis.figures import FIGURES
+from era_lab.analysis.table import tabulate
 from era_lab.cli.main import app
 from era_lab.core.components import PLURALS
 from era_lab.data.sources import ReadOptions
@@ -20,6 +21,7 @@ from era_lab.scenarios.expectations import Expectations
 from era_lab.scenarios.experiment import Settings
 from era_lab.scenarios.races import RaceRules
 from era_lab.store import Store
+from era_lab.tui.row_views import VIEWS
 
 GLOSSARY = Path(__file__).parents[1] / "docs" / "glossary.md"
 # Flags that only say what to print or write, or which file to open. Python returns objects.
@@ -132,3 +134,15 @@ def test_an_estimator_hands_on_its_options():
     model = sklearn.EraRegressor(related="none", **options).fit(X, np.exp(X.sum(1))).model_
     assert len(model.inputs[0].categories) == 3
     assert model.targets[0].log and model.report.equations[0].startswith("y = exp(")
+
+
+def test_the_terminal_heads_its_figures_as_the_command_line_does():
+    reached = era_lab.run("xor", runs=8)
+    budgeted = era_lab.run("friedman:hidden=2,patterns=30", runs=8, max_efes=20)
+    printed = {
+        column.heading.replace("CPU", "time")  # which may differ from row to row in the terminal
+        for result in (reached, budgeted)
+        for column in tabulate([result]).columns
+        if not column.heading.startswith("% at")
+    }
+    assert len(printed) > 6 and printed <= {view.column.heading for view in VIEWS}

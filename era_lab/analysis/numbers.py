@@ -25,6 +25,10 @@ def percent(share: float | None) -> str:
     return f"{100 * share:.1f}"
 
 
+def with_percent_sign(share: float | None) -> str:
+    return "-" if share is None or math.isnan(share) else f"{percent(share)}%"
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None or not math.isfinite(seconds):
         return number(seconds)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from era_lab.analysis.comparison import COMPARED, TIME, Difference, PairedComparison
 from era_lab.analysis.contests import clock_of, handicapped, is_decided_by_error
-from era_lab.analysis.numbers import Show, duration, number, percent, three_digits
+from era_lab.analysis.numbers import Show, duration, number, three_digits, with_percent_sign
 from era_lab.analysis.result import Result
 from era_lab.analysis.table import PLAIN_PYTHON, TableColumn
 
@@ -15,7 +15,7 @@ def show_figure(name: str, result: Result) -> Show:
     """Return how to write a compared figure of this result's task."""
     is_share = result.experiment.task.test_error_is_share
     if name == "success" or (name == "median_test_error" and is_share):
-        return lambda share: f"{percent(share)}%"
+        return with_percent_sign
     return {"median_efes": number, "ert": number, TIME: duration}.get(name, three_digits)
 
 

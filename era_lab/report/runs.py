@@ -124,7 +124,7 @@ class Curves:
             ]
             return {
                 "E(λ)": self._chart("E(λ) and E(1)", errors),
-                "Lambda": self._chart("λ", [Mark(x, trace.ranges, _ink(2))], is_log=False),
+                "Range": self._chart("Range λ", [Mark(x, trace.ranges, _ink(2))], is_log=False),
             }
         errors = [
             Mark(x, trace.stage_errors, _ink(2, "s"), "in its stage"),

@@ -21,6 +21,7 @@ from era_lab.tui.screens.page import Page
 from era_lab.tui.screens.welcome import Welcome
 from era_lab.tui.themes import DARK, LIGHT
 from era_lab.tui.user_files import theme_file
+from era_lab.tui.widgets.keys import HELP
 
 TICK_SECONDS = 0.25
 SWITCH_SECONDS = 0.001  # the longest that a key waits, each time, for a plain-Python plugin
@@ -41,7 +42,7 @@ class EraLab(Lab):
         Binding("f", "go('fit')", "Fit a table of your own", show=False),
         Binding("p", "go('plugins')", "Plugins", show=False),
         Binding("t", "toggle_theme", "Switch between light and dark", show=False),
-        Binding("question_mark,f1", "go('help')", "Help", key_display="?"),
+        Binding("question_mark,f1", HELP, "Help"),  # a text field takes the first key for itself
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", "Quit", show=False),
     ]

@@ -74,7 +74,7 @@ class Lab(App[None]):
             if self.session is None:
                 from era_lab.tui.session import Session
 
-                for name in PAGES.keys() - {"fit"}:
+                for name in PAGES:
                     _page_class(name)
                 self.session = Session()
             return self.session

@@ -22,6 +22,7 @@ MAX_TARGETS = 4  # that are charted
 BAR = 20  # characters
 NAME = 24
 MOST_BARS = 40
+IMPORTANCE = "Importance: the share of the effect"
 SETTING = Ink(BLACK, "dots", symbol="●")
 
 
@@ -52,7 +53,7 @@ def model_figures(model: FittedModel) -> dict[str, ChartOrNote]:
             title = f"{target.name}: {height} against {panel.x.label}"
             tab = f"{name} {k + 1}" if len(agreements) > 1 else name
             figures[tab] = Chart.of(title, panel.marks, panel.x, panel.y)
-    return figures | {"Importance": Note("Share of the effect", importance_bars(model))}
+    return figures | {"Importance": Note(IMPORTANCE, importance_bars(model))}
 
 
 def free_run_figures(model: DynamicModel) -> dict[str, ChartOrNote]:

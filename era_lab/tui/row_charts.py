@@ -26,6 +26,7 @@ def compared(rows: Sequence[ExperimentRow], current: ExperimentRow) -> Sequence[
     """Return the row's page of its task's rows, so that moving within it changes nothing."""
     alike = [row for row in rows if row.contest == current.contest]
     first = alike.index(current) // COMPARED * COMPARED
+    first = min(first, max(len(alike) - COMPARED, 0))  # so that the last page is full too
     return alike[first : first + COMPARED]
 
 

@@ -8,7 +8,7 @@ from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.numbers import Show, duration, number, percent, span, three_digits
 from era_lab.analysis.result import OTHER
 from era_lab.analysis.statistics import Interval
-from era_lab.analysis.table import PLAIN_PYTHON, PLAIN_PYTHON_NOTE, describe_tuning
+from era_lab.analysis.table import CHECK, PLAIN_PYTHON, PLAIN_PYTHON_NOTE, describe_tuning
 from era_lab.execution.job import State
 from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.published import Published
@@ -41,12 +41,6 @@ def _short(count: float) -> str:
 
 def _cost(value: float | None) -> str:
     return _short(value) if value and LONG_COUNT <= value < math.inf else number(value)
-
-
-def _show_test_error(row: ExperimentRow) -> Show:
-    if row.experiment and row.experiment.task.test_error_is_share:
-        return lambda share: f"{percent(share)}%"
-    return three_digits
 
 
 def _range(show: Show, interval: Interval, between: str = " to ") -> Cell:
@@ -101,60 +95,83 @@ class View(NamedTuple):
     fills: Callable[[ExperimentRow], object] = lambda _: True
 
 
+def _figure(name: str, width: int, spare: int = 0) -> SheetColumn:
+    return SheetColumn(FIGURES[name].label, width, spare=spare)
+
+
+def _paper(name: str, show: Show, spare: int = 0) -> View:
+    """The published figure, for the column before it."""
+    return View(
+        SheetColumn("paper", 7, spare=spare),
+        lambda row: _published(row, name),
+        lambda row: Cell(show(_published(row, name)), "muted"),
+        "success",
+        lambda row: not math.isnan(_published(row, name)),
+    )
+
+
+NAME = View(
+    SheetColumn("experiment", 16, is_number=False, grows=3, keeps_end=True),
+    lambda row: row.label,
+    lambda row: Cell(row.label, shorter=row.short_label),
+)
+ERROR = View(
+    _figure("error", 9), lambda row: row.error, lambda row: Cell(three_digits(row.error)), "error"
+)
+VERDICT = View(
+    SheetColumn(CHECK, 6, is_number=False),
+    lambda row: row.figures.check,
+    lambda row: Cell(row.figures.check, TONES.get(row.figures.check, "")),
+    fills=lambda row: row.experiment and row.experiment.expect.given,
+)
+SCENARIO = View(
+    SheetColumn("scenario", 12, is_number=False, grows=1, spare=30, keeps_end=True),
+    lambda row: row.scenario.title,
+    lambda row: Cell(row.scenario.title, "muted"),
+)
 VIEWS = (
     View(SheetColumn("#", 3), lambda row: row.number, _number_cell),
-    View(
-        SheetColumn("experiment", 16, is_number=False, grows=3, keeps_end=True),
-        lambda row: row.label,
-        lambda row: Cell(row.label, shorter=row.short_label),
-    ),
+    NAME,
     View(
         SheetColumn("progress", 9, is_number=False),
         lambda row: (row.figures.runs / max(row.runs, 1), row.state.value),
         _progress,
     ),
+    ERROR,
     View(
-        SheetColumn("med error", 10),
-        lambda row: row.error,
-        lambda row: Cell(three_digits(row.error)),
-        "error",
-    ),
-    View(
-        SheetColumn("error 95% CI", 20, spare=14),
+        SheetColumn("95% CI", 20, spare=14),
         lambda row: row.figures.error_interval[0],
         lambda row: _range(three_digits, row.figures.error_interval),
         "error",
     ),
     View(
-        SheetColumn("med test", 9),
+        _figure("median_test_error", 11),
         lambda row: row.figures.test_error,
-        lambda row: Cell(
-            _show_test_error(row)(row.figures.test_error) if _has_test_error(row) else "-"
-        ),
+        lambda row: Cell(row.show_test_error(row.figures.test_error)),
         "error",
         _has_test_error,
     ),
     View(
-        SheetColumn("test 95% CI", 20, spare=15),
+        SheetColumn("95% CI", 20, spare=15),
         lambda row: row.figures.test_interval[0],
-        lambda row: _range(_show_test_error(row), row.figures.test_interval),
+        lambda row: _range(row.show_test_error, row.figures.test_interval),
         "error",
         _has_test_error,
     ),
     View(
-        SheetColumn("EFEs/run", 9, spare=2),
+        SheetColumn("EFEs /run", 8, spare=2),
         lambda row: row.figures.run_efes,
         lambda row: Cell(_cost(row.live[0].efes if row.is_in_first_run else row.figures.run_efes)),
         "error",
     ),
     View(
-        SheetColumn("time/run", 9, spare=1),
+        SheetColumn("time /run", 9, spare=1),
         lambda row: row.figures.run_seconds,
         lambda row: _time(row, row.figures.run_seconds),
         "error",
     ),
     View(
-        SheetColumn("success %", 10),
+        SheetColumn("success %", 8),
         lambda row: row.figures.success,
         lambda row: Cell(percent(row.figures.success)),
         "success",
@@ -165,62 +182,41 @@ VIEWS = (
         _success_range,
         "success",
     ),
+    _paper("success", percent),
     View(
-        SheetColumn("paper", 6),
-        lambda row: _published(row, "success"),
-        lambda row: Cell(percent(_published(row, "success")), "muted"),
-        "success",
-        lambda row: not math.isnan(_published(row, "success")),
-    ),
-    View(
-        SheetColumn(" % at each minimum", 27, is_number=False, spare=11),
+        SheetColumn("% at each minimum", 27, spare=11),
         lambda row: sum(_minima(row).values()),
         lambda row: Cell(" ".join(f"{at:>7}:{percent(p):>5}" for at, p in _minima(row).items())),
         "success",
         lambda row: row.experiment and row.experiment.task.minima,
     ),
     View(
-        SheetColumn("med EFEs", 9),
+        _figure("median_efes", 7),
         lambda row: row.figures.median,
         lambda row: Cell(_cost(row.figures.median)),
         "success",
     ),
+    _paper("median_efes", _cost, spare=14),
     View(
-        SheetColumn("paper", 7, spare=14),
-        lambda row: _published(row, "median_efes"),
-        lambda row: Cell(_cost(_published(row, "median_efes")), "muted"),
-        "success",
-        lambda row: not math.isnan(_published(row, "median_efes")),
-    ),
-    View(
-        SheetColumn("ERT", 7),
+        _figure("ert", 7),
         lambda row: row.figures.ert,
         lambda row: Cell(_cost(row.figures.ert)),
         "success",
     ),
     View(
-        SheetColumn("ERT 95% CI", 13, spare=12),
+        SheetColumn("95% CI", 13, spare=12),
         lambda row: row.figures.ert_interval[0],
         lambda row: _range(_cost, row.figures.ert_interval, "-"),
         "success",
     ),
     View(
-        SheetColumn("time", 8, spare=1),
+        _figure("seconds_per_success", 9, spare=1),
         lambda row: row.figures.seconds,
         lambda row: _time(row, row.figures.seconds),
         "success",
     ),
-    View(
-        SheetColumn("check", 6, is_number=False),
-        lambda row: row.figures.check,
-        lambda row: Cell(row.figures.check, TONES.get(row.figures.check, "")),
-        fills=lambda row: row.experiment and row.experiment.expect.given,
-    ),
-    View(
-        SheetColumn("scenario", 12, is_number=False, grows=1, spare=30, keeps_end=True),
-        lambda row: row.scenario.title,
-        lambda row: Cell(row.scenario.title, "muted"),
-    ),
+    VERDICT,
+    SCENARIO,
 )
 NAME_COLUMNS = 2
 
@@ -238,19 +234,19 @@ def layout(rows: Sequence[ExperimentRow], by_error: bool) -> tuple[list[SheetCol
     has_failures = any(row.figures.success == 0 for row in rows)
     for place, view in enumerate(VIEWS):
         column, is_shown = view.column, any(map(view.fills, rows))
-        if column.heading == "experiment":
+        if view is NAME:
             column = column._replace(wanted=max((len(row.label) for row in rows), default=0))
-        elif column.heading == "check":  # a long verdict takes room from the names only if it must
+        elif view is VERDICT:  # a long verdict takes room from the names only if it must
             column = column._replace(
                 width=max([column.width, *(len(r.figures.check) for r in rows)])
             )
-        elif column.heading == "scenario":
+        elif view is SCENARIO:
             is_shown = len({row.scenario.title for row in rows}) > 1
         elif view.question == "success" and by_error:
             is_shown = False
         elif view.question == "error" and not by_error:
             # Success says nothing of how low a method got that had none.
-            is_shown = has_failures and column.heading == "med error"
+            is_shown = has_failures and view is ERROR
             column = column._replace(spare=1)
         columns.append(column)
         if not is_shown and place >= NAME_COLUMNS:
@@ -329,7 +325,7 @@ def _errors(row: ExperimentRow, experiment: Experiment) -> Iterator[str]:
     interval = span(three_digits, figures.error_interval)
     yield f"Median error {three_digits(figures.error)} {interval}".rstrip()
     if _has_test_error(row):
-        show = _show_test_error(row)
+        show = row.show_test_error
         interval = span(show, figures.test_interval)
         yield f", test error {show(figures.test_error)} {interval}".rstrip()
     yield f", after {_cost(figures.run_efes)} EFEs{_timed(figures.run_seconds, experiment)}"

@@ -14,6 +14,7 @@ import numpy as np
 from era_lab.analysis.curves import Cost, Measure
 from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.names import with_varied_settings
+from era_lab.analysis.numbers import three_digits, with_percent_sign
 from era_lab.analysis.result import Result
 from era_lab.analysis.statistics import Interval
 from era_lab.analysis.table import verdict
@@ -138,8 +139,7 @@ class ExperimentRow:
     is_handicapped: bool = False  # in plain Python, beside compiled methods on its task
     store: Store | None = None  # that it was read from
     _store_time: int = 0  # when that file had last changed, at the latest reading
-    _measures: dict[str, Vector] = field(default_factory=dict)
-    _measured: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # their runs
+    _measured: Result | None = None  # its job's runs at the latest reading, with their measures
 
     @property
     def runs(self) -> int:
@@ -188,6 +188,16 @@ class ExperimentRow:
         """This changes whenever the row's looks would."""
         return self.state, self.figures.runs, *(run.efes for run in self.live)
 
+    def show_test_error(self, value: float | None) -> str:
+        if self.experiment and self.experiment.task.test_error_is_share:
+            return with_percent_sign(value)
+        return three_digits(value)
+
+    def result(self) -> Result:
+        """Return the runs behind its figures. A store may be read, so this is background work."""
+        assert self.read is not None
+        return self._measured or self.read()
+
     def runnable(self) -> Experiment:
         """A stored experiment calls its plugins only now, when the user asks for a replay."""
         assert self.experiment is not None
@@ -207,21 +217,20 @@ class ExperimentRow:
     def _read_job(self, job: Job) -> None:
         state = job.state
         if state in ENDED or (state is State.RUNNING and job.finished_runs != self.figures.runs):
-            self.figures = RowFigures.of(self._with_measures(Result.of_job(job)))
+            self._measured = self._with_measures(Result.of_job(job))
+            self.figures = RowFigures.of(self._measured)
         self.live = job.live_runs if state is State.RUNNING else ()
         self.state = state
 
     def _with_measures(self, result: Result) -> Result:
         """Ask the task only about the runs that have finished since the last reading."""
-        if result.known_measures is not None:
+        if result.known_measures is not None or not (self._measured and self._measured.runs):
             return result
-        is_new = ~np.isin(result.indices, self._measured)
+        is_new, measures = ~np.isin(result.indices, self._measured.indices), {}
         for name, new in result.experiment.measure(result.weights[is_new]).items():
-            values = np.empty(result.runs)
-            values[is_new], values[~is_new] = new, self._measures.get(name, ())
-            self._measures[name] = values
-        self._measured = result.indices
-        return replace(result, known_measures=dict(self._measures))
+            measures[name] = values = np.empty(result.runs)
+            values[is_new], values[~is_new] = new, self._measured.measures[name]
+        return replace(result, known_measures=measures or self._measured.measures)
 
     def read_store(self) -> None:
         """Another process may still be writing the store, so read it whenever it has changed."""

@@ -8,8 +8,12 @@ import numpy as np
 import era_lab
 from era_lab.analysis.numbers import percent
 from era_lab.host.providers import disabled_marker
+from era_lab.tui.screens.help import COLUMN_WIDTH, SCREENS, Help
+from era_lab.tui.screens.page import Page
+from era_lab.tui.screens.welcome import Welcome
 from era_lab.tui.user_files import history_file
 from era_lab.tui.widgets.form import Form
+from era_lab.tui.widgets.words import Words
 
 LM = 'task = "xor"; optimiser = "lm"'
 
@@ -40,6 +44,34 @@ def test_help_the_palette_and_a_theme_that_is_remembered(visit):
     @visit
     async def _(user):
         assert not user.app.current_theme.dark
+
+
+def test_help_has_every_screen_that_has_keys_and_no_line_is_too_long(visit):
+    def descendants(page):
+        return [page, *(one for child in page.__subclasses__() for one in descendants(child))]
+
+    with_keys = {page for page in descendants(Page) if "BINDINGS" in vars(page)}
+    assert with_keys - SCREENS.keys() == {Welcome, Help}  # whose keys work everywhere
+
+    @visit
+    async def _(user):
+        await user.press("f", see="f1 Help")  # a question mark would go into the field
+        await user.press("f1", see=r"^ Fit a table *\n +\^r  Fit the table")
+        await user.see("← +Previous plot")  # the section's last line
+        lines = "\n".join(str(words.content) for words in user.app.screen.query(Words)).split("\n")
+        assert max(map(len, lines)) <= COLUMN_WIDTH
+
+
+def test_the_runs_of_a_task_with_test_patterns_show_their_test_errors(visit, scenario):
+    file = scenario('task = "friedman:hidden=2,patterns=30"', top="runs = 3\nmax_efes = 20")
+    result = era_lab.run("friedman:hidden=2,patterns=30", runs=3, max_efes=20)
+
+    @visit
+    async def _(user):
+        await user.open(file)
+        await user.press("enter", see="error +test error +EFEs .* time")
+        for error, test_error in zip(result.errors, result.test_errors, strict=True):
+            await user.see(f"{error:.4g} +{test_error:.3g} ")
 
 
 def test_own_scenarios_are_listed_and_mistakes_are_explained(visit, scenario):

@@ -48,7 +48,7 @@ def test_goals_and_constraints_lead_to_a_front(visit):
     @visit
     async def _(user):
         await user.app.push_screen(Profiler(model))
-        await user.see("g Goals +c Limits")
+        await user.see("g Goals +c Constraints")
         await user.press("c", see="Leave it empty")
         await user.paste("a <= 0.5")
         await user.press("enter", see="seeking within a <= 0.5")

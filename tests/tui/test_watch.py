@@ -51,8 +51,8 @@ def test_sorting_filtering_and_the_mouse(visit, scenario):
     async def _(user):
         await user.open(path)
         assert order(user) == [1, 2, 3]
-        await user.click("success %")
-        await user.click("success %")
+        await user.click("success")
+        await user.click("success")
         await user.until(lambda: order(user) == [3, 2, 1])
         await user.press("/", *"lm", "enter", see="2 of 3 experiments")
         assert order(user) == [3, 2]

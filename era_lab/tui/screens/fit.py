@@ -13,7 +13,6 @@ from textual.widgets import Button, ContentSwitcher, Input
 from era_lab.core.options import Declared, Options, declared, option, validate
 from era_lab.data.sources import ReadOptions, as_table
 from era_lab.errors import InputError
-from era_lab.fitting.api import fit_model
 from era_lab.fitting.options import DynamicsOptions, FitOptions, fit_options
 from era_lab.fitting.trainer import Progress
 from era_lab.models.dynamic.model import DynamicModel
@@ -24,6 +23,7 @@ from era_lab.models.table import FittedModel
 from era_lab.models.wording import what_matters
 from era_lab.text import aligned, counted
 from era_lab.tui.model_figures import (
+    IMPORTANCE,
     confusion_matrix,
     free_run_figures,
     importance_bars,
@@ -93,7 +93,7 @@ class Fit(Page):
             tooltip="Stop the fit, keeping the best model so far",
         ),
         Binding("ctrl+s", "save", "Save", tooltip="Save the model", priority=True),
-        Binding("i", "profile", "Inputs", tooltip="Move the inputs, and find the best settings"),
+        Binding("i", "profile", "Profiler", tooltip="Move the inputs, and find the best settings"),
         Binding("r", "report", "Report", tooltip="Write the report as a page"),
         Binding("x", "export", "Export", tooltip="Write the model as a workbook or as code"),
         Binding("ctrl+n", "flip", "Flip", tooltip="Show the form or the result", priority=True),
@@ -234,6 +234,8 @@ class Fit(Page):
             path, note = typed_path(text), partial(setattr, self, "_progress")
             if is_model_file(path):
                 return _opened(path), path
+            from era_lab.fitting.api import fit_model  # which takes a second to import
+
             return fit_model(path, None, _settings(given), note, cancel), path
 
         self.gallery.display = self._matrix.display = False
@@ -287,7 +289,7 @@ class Fit(Page):
             self._matrix.query_one(Words).show(
                 confusion_matrix(report),
                 f"\n\n{aligned(thresholds)}" if thresholds else "",
-                ("\n\nShare of the effect\n", "bold"),
+                (f"\n\n{IMPORTANCE}\n", "bold"),
                 importance_bars(model),
             )
         self.refresh_bindings()

@@ -44,6 +44,7 @@ class Shelf(OptionList):
 class Library(Page):
     """A list with a preview, under a field for any other path."""
 
+    HEADING = "Scenarios and history"
     AUTO_FOCUS = "OptionList"
     PLACEHOLDER: ClassVar[str]
     NOTHING: ClassVar[str] = ""
@@ -150,6 +151,7 @@ def _beginning(path: Path) -> str:
 
 
 class History(Library):
+    HEADING = "History"
     PLACEHOLDER = "Press / to find an entry, or to type the path of any other store"
     NOTHING = "Nothing is stored yet. Every experiment that you run here will be."
 
@@ -159,7 +161,7 @@ class History(Library):
 
     @property
     def heading(self) -> str:
-        return f"Store {self._file}" if self._file else "History"
+        return f"Store {self._file}" if self._file else self.HEADING
 
     def on_screen_suspend(self) -> None:
         self._file = None

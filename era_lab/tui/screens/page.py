@@ -20,16 +20,18 @@ BRAND = " era-lab "
 
 class TopBar(Widget):
     texts = ("", "")
+    keeps_end = True
 
     def render(self) -> Content:
         place, status = self.texts
         room = self.size.width - len(BRAND) - cell_len(status) - 3
-        heading = fitted(place, room, keep_end=True)
+        heading = fitted(place, room, keep_end=self.keeps_end)
         return Content.assemble((BRAND, "bold $background on $primary"), f" {heading} ", status)
 
 
 class Page(Screen[None]):
     HEADING: ClassVar[str] = ""
+    HEADING_KEEPS_END: ClassVar[bool] = True  # when it is cut, as suits a path
     _styled_for = ""
 
     @property
@@ -52,7 +54,7 @@ class Page(Screen[None]):
             self.add_class(max(point for point in breakpoints or () if point[0] <= length)[1])
         self._styled_for = app.theme
         self._bar = TopBar()
-        self._bar.texts = self.heading, ""
+        self._bar.texts, self._bar.keeps_end = (self.heading, ""), self.HEADING_KEEPS_END
         yield self._bar
         yield from self.body()
         yield Keys()

@@ -21,7 +21,7 @@ TONES = {"better": "$text-success", "worse": "$text-error", "same": ""}
 
 def paired_tests(a: ExperimentRow, b: ExperimentRow, rows: Sequence[ExperimentRow]) -> Parts:
     """This reads the runs, so it belongs in the background."""
-    if a.read is None or b.read is None or not (a.figures.runs and b.figures.runs):
+    if not (a.figures.runs and b.figures.runs):
         raise InputError("Both rows need finished runs before they can be compared.")
     if a.contest != b.contest:
         raise InputError(f"Rows {a.number} and {b.number} differ in their task or their goal.")
@@ -29,7 +29,7 @@ def paired_tests(a: ExperimentRow, b: ExperimentRow, rows: Sequence[ExperimentRo
     scenarios = {id(a.scenario), id(b.scenario)}
     rivals = [row for row in rows if row.contest == a.contest and id(row.scenario) in scenarios]
     methods = sum(row.figures.runs > 0 for row in rivals)
-    found = compare_methods(a.read(), b.read(), methods)
+    found = compare_methods(a.result(), b.result(), methods)
     rule = (
         f"Over {found.starts:,} pairs of runs. Row {b.number} is better or worse where p is below "
         f"{ALPHA:g}, allowing for all pairs of {methods} methods, and a cost or an error "

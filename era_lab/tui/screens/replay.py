@@ -70,12 +70,13 @@ class Showing:
 
 
 class ReplayPage(Page):
+    HEADING = "Replay"
     AUTO_FOCUS = "#verdict"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("right", "turn(1)", "Plots", key_display="←→", tooltip="Next plot", priority=True),
         Binding("left", "turn(-1)", "Previous plot", show=False, priority=True),
-        Binding("r", "rival", "Rerun", tooltip="Rerun this start with or without a strategy"),
-        Binding("R", "choose_rival", "Rerun with…", tooltip="Rerun under a strategy that you name"),
+        Binding("r", "rival", "Versus", tooltip="Add this start with or without a strategy"),
+        Binding("R", "choose_rival", "Versus…", tooltip="Add it under a strategy that you name"),
         Binding("full_stop", "step(1)", "Runs", key_display=",.", tooltip="Next run"),
         Binding("comma", "step(-1)", "Previous run", show=False),
         Binding("x", "axis", "Plot against epochs or EFEs", show=False),
@@ -181,5 +182,5 @@ class ReplayPage(Page):
         if self.showings:
             names = choices("strategy")
             hint = f"One of {', '.join(names)}; options follow as in era:steps=50."
-            title = "Rerun this start under the strategy"
+            title = "Versus the same start under the strategy"
             self.app.push_screen(Prompt(title, hint, accept, "", SuggestFromList(names)))

@@ -31,7 +31,7 @@ from era_lab.tui.widgets.plot import Note, Plot
 from era_lab.tui.widgets.sheet import Sheet
 from era_lab.tui.widgets.words import Words
 
-AROUND_ROWS = 7  # lines of headings, filter and details
+AROUND_ROWS = 8  # lines of headings, filter and details
 LEAST_ROWS = 4
 THREE_PLOTS = 150  # the least width for a third
 FEW_ROWS = 12  # more of them get the whole height of a wide window
@@ -39,6 +39,8 @@ EMPTY = "Press d to compare XOR with and without ERA, n to compose an experiment
 
 
 class Watch(Page):
+    HEADING = "Experiments"
+    HEADING_KEEPS_END = False
     AUTO_FOCUS = "Sheet"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "runs", "Runs", tooltip="List this experiment's runs"),
@@ -60,7 +62,8 @@ class Watch(Page):
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[ExperimentRow] = []  # as filtered and sorted
-        self.sheet = Sheet([view.column for view in VIEWS], lambda k: cells(self.rows[k]))
+        columns = [view.column for view in VIEWS]
+        self.sheet = Sheet(columns, lambda k: cells(self.rows[k]), heading_lines=2)
         self._filter = Input(placeholder="Words to look for, such as: lm era", compact=True)
         self._details, self._plots = Words(id="details"), (Plot(), Plot(), Plot())
         self._first_chart = 0
@@ -79,7 +82,7 @@ class Watch(Page):
     def heading(self) -> str:
         if self._filter.value:
             return f"{len(self.rows):,} of {counted(len(self.session.rows), 'experiment')}"
-        return self.row.scenario.title if self.row else "Experiments"
+        return self.row.scenario.title if self.row else self.HEADING
 
     def body(self) -> ComposeResult:
         self._filter.display = False

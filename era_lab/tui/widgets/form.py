@@ -90,8 +90,8 @@ class Form(VerticalGroup):
 def _default(option: Declared) -> str:
     if option.default is REQUIRED:
         return "required"
+    if option.default in (None, ()):  # "none" would read as a value, such as no hidden units
+        return "not set"
     if isinstance(option.default, tuple | list):
         return "-".join(map(str, option.default))
-    if option.default is None:  # "none" would read as a value, such as no hidden units
-        return "not set"
     return str(option.default).lower() if isinstance(option.default, bool) else str(option.default)

@@ -7,7 +7,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
 
-PALETTE = Binding("ctrl+p", "command_palette", "Commands")
+PALETTE = Binding("ctrl+p", "command_palette", "Commands", tooltip="Search all commands and themes")
+HELP = "go('help')"  # the action
 
 
 class Keys(Widget):
@@ -20,27 +21,26 @@ class Keys(Widget):
         self._update()
 
     def _update(self, _: object = None) -> None:
-        active = self.screen.active_bindings.values()
-        by_action = {
-            one.binding.action: one.binding for one in reversed(active) if one.binding.show
-        }
-        shown = (
-            *(one.binding for one in active if by_action.get(one.binding.action) is one.binding),
-            PALETTE,
-        )
+        by_action: dict[str, Binding] = {}
+        for active in self.screen.active_bindings.values():
+            if active.binding.show:
+                by_action.setdefault(active.binding.action, active.binding)
+        shown = (*by_action.values(), PALETTE)
         if shown != self._shown:
             self._shown = shown
             self.refresh()
 
     def render(self) -> Content:
-        keys = [
-            Content.assemble(
+        """Drop the last keys that do not fit, but never the help, which lists them all."""
+        keys = {
+            binding.action: Content.assemble(
                 (self.app.get_key_display(binding), "bold $text-accent"), f" {binding.description}"
             ).stylize(f"@click=press({place})")
             for place, binding in enumerate(self._shown)
-        ]
-        while (line := Content("  ").join(keys)).cell_length > self.size.width:
-            keys.pop()
+        }
+        spare = [action for action in keys if action != HELP]
+        while (line := Content("  ").join(keys.values())).cell_length > self.size.width and spare:
+            del keys[spare.pop()]
         return line
 
     def action_press(self, place: int) -> None:

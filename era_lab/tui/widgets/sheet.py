@@ -3,6 +3,7 @@
 DataTable holds and measures every cell, which neither a million runs nor live updates allow.
 """
 
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import ClassVar, NamedTuple
@@ -21,6 +22,10 @@ from era_lab.text import fitted
 GAP = 1
 MAX_GROWTH = 36  # beyond this, the eye loses the row between a name and its figures
 PARTS = ("header", "cursor", "good", "bad", "muted")
+SORTING: list[BindingType] = [
+    Binding("s", "sort_next", "Sort", tooltip="Sort by the next column, or click a heading"),
+    Binding("S", "reverse", "Reverse the order", show=False),
+]
 
 
 class SheetColumn(NamedTuple):
@@ -55,8 +60,7 @@ class Sheet(ScrollView, can_focus=True):
         Binding("pagedown", "page(1)", "Page down", show=False),
         Binding("home", "move(-1000000000)", "First", show=False),
         Binding("end", "move(1000000000)", "Last", show=False),
-        Binding("s", "sort_next", "Sort", tooltip="Sort by the next column, or click a heading"),
-        Binding("S", "reverse", "Reverse the order", show=False),
+        *SORTING,
     ]
 
     class Moved(Message):
@@ -66,10 +70,13 @@ class Sheet(ScrollView, can_focus=True):
         pass
 
     def __init__(
-        self, columns: Sequence[SheetColumn], cells: Callable[[int], Sequence[Cell]]
+        self,
+        columns: Sequence[SheetColumn],
+        cells: Callable[[int], Sequence[Cell]],
+        heading_lines: int = 1,
     ) -> None:
         super().__init__()
-        self.columns, self._cells = columns, cells
+        self.columns, self._cells, self._heading_lines = columns, cells, heading_lines
         self.count = self.cursor = self.sort_column = 0
         self.descending = False
         self.hidden: set[int] = set()  # columns
@@ -77,7 +84,7 @@ class Sheet(ScrollView, can_focus=True):
     def show(self, count: int, cursor: int | None = None) -> None:
         """Draw the rows again, of which there are now `count`."""
         self.count, before = count, self.cursor
-        self.virtual_size = Size(0, count + 1)
+        self.virtual_size = Size(0, count + self._heading_lines)
         self.cursor = max(min(self.cursor if cursor is None else cursor, count - 1), 0)
         if self.cursor != before:
             self.call_after_refresh(self._reveal)
@@ -104,16 +111,16 @@ class Sheet(ScrollView, can_focus=True):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        room, row = self._room, y - 1 + self.scroll_offset.y
+        room, row = self._room, self._row_at(y)
         base = self._looks["cursor" if row == self.cursor < self.count else ""]
-        if y == 0:
+        if row is None:
             base = self._looks["header"]
-            cells: Sequence[Cell] = [Cell(self._heading(k)) for k in range(len(self.columns))]
+            cells: Sequence[Cell] = [Cell(self._heading(k)[y]) for k in range(len(self.columns))]
         elif row < self.count:
             cells = self._cells(row)
         else:
             return Strip.blank(room, base)
-        segments, used = [Segment("▌" if y and row == self.cursor else " ", base)], 0
+        segments, used = [Segment("▌" if row == self.cursor else " ", base)], 0
         for k, width in self._shown.items():
             if k < len(cells):
                 column, (text, tone, shorter) = self.columns[k], cells[k]
@@ -128,14 +135,22 @@ class Sheet(ScrollView, can_focus=True):
                 used += width + GAP
         return Strip(segments).adjust_cell_length(room, base)
 
-    def _heading(self, k: int) -> str:
+    def _row_at(self, y: int) -> int | None:
+        """Return None for a line of the headings."""
+        return None if y < self._heading_lines else y - self._heading_lines + self.scroll_offset.y
+
+    def _heading(self, k: int) -> list[str]:
+        """Wrap a heading so that the arrow has room, and let it end on the last line."""
         column, arrow = self.columns[k], "↓" if self.descending else "↑"
-        if k != self.sort_column:
-            return column.heading
-        return arrow + column.heading if column.is_number else column.heading + arrow
+        *above, last = textwrap.wrap(column.heading, column.width - 1)
+        if k == self.sort_column:
+            last = arrow + last if column.is_number else last + arrow
+        return [""] * (self._heading_lines - len(above) - 1) + [*above, last]
 
     def _reveal(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 2), animate=False, immediate=True)
+        self.scroll_to_region(
+            Region(0, self.cursor, 1, self._heading_lines + 1), animate=False, immediate=True
+        )
 
     def action_move(self, by: int) -> None:
         self.cursor = max(min(self.cursor + by, self.count - 1), 0)
@@ -144,7 +159,7 @@ class Sheet(ScrollView, can_focus=True):
         self.post_message(self.Moved())
 
     def action_page(self, by: int) -> None:
-        self.action_move(by * (self.size.height - 1))
+        self.action_move(by * (self.size.height - self._heading_lines))
 
     def action_sort_next(self) -> None:
         self._sort(next((k for k in self._widths() if k > self.sort_column), 0), False)
@@ -159,8 +174,8 @@ class Sheet(ScrollView, can_focus=True):
     def on_click(self, event: events.Click) -> None:
         if (place := event.get_content_offset(self)) is None:
             return
-        row, edge = place.y - 1 + self.scroll_offset.y, 0
-        if place.y == 0:
+        row, edge = self._row_at(place.y), 0
+        if row is None:
             for k, width in self._widths().items():
                 if place.x <= (edge := edge + width + GAP):
                     self._sort(k, k == self.sort_column and not self.descending)
