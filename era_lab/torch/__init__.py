@@ -41,12 +41,12 @@ def task(module: Any, X: Any = None, y: Any = None, *, loss: Any = None) -> Mode
         # Default values often bind data, as in `lambda x=x: ...`, and must not be displaced.
         wants_module = any(p.default is p.empty for p in signature(loss).parameters.values())
         closure = partial(loss, module) if wants_module else loss
-        return task_of_loss(ModuleAdapter(module, [], closure))
+        return task_of_loss(ModuleAdapter(module, [], closure, loss))
     targets = as_array(y, "y")
     parts = X if isinstance(X, tuple) else (X,)
     inputs = [as_array(part, "X", len(targets)) for part in parts]
     if not callable(loss):
-        return task_of_data(ModuleAdapter(module, inputs, module), inputs[0], targets, loss)
+        return task_of_data(ModuleAdapter(module, inputs, module, loss), inputs[0], targets, loss)
     is_pytorchs_own = loss.__module__.startswith("torch.nn.")
 
     def whole_loss(*tensors: Any) -> Any:
@@ -59,7 +59,7 @@ def task(module: Any, X: Any = None, y: Any = None, *, loss: Any = None) -> Mode
             return loss(outputs, wanted).mean()
         return loss(outputs, wanted)
 
-    return task_of_loss(ModuleAdapter(module, [*inputs, targets], whole_loss))
+    return task_of_loss(ModuleAdapter(module, [*inputs, targets], whole_loss, loss))
 
 
 def train(

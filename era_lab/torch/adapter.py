@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from era_lab.frameworks.adapter import Adapter, Linear, Product
 from era_lab.frameworks.losses import ArrayFunctions, ModelLoss
 from era_lab.plugin import Indices, InputError, Matrix, Vector
+from era_lab.torch.strays import refuse_strays
 from era_lab.torch.tensors import assign, check_repeats, holding, joined, tensors_like, trainable
 
 FUNCTIONS = ArrayFunctions(torch.log, torch.log_softmax, torch.cat)
@@ -23,10 +24,13 @@ ROWS_IN_A_PASS = 16  # without vmap they share a forward pass, but each backward
 
 
 class ModuleAdapter(Adapter):
-    """`function(*inputs)` gives the outputs. The module is as it was between evaluations."""
+    """`function(*inputs)` gives the outputs, with the user's `loss` if that is a function.
+
+    The module is as it was between evaluations.
+    """
 
     def __init__(
-        self, module: Any, inputs: Sequence[np.ndarray], function: Callable[..., Any]
+        self, module: Any, inputs: Sequence[np.ndarray], function: Callable[..., Any], loss: Any
     ) -> None:
         self.module, self.function = module, function
         self.parameters = trainable(list(module.parameters()))
@@ -35,7 +39,7 @@ class ModuleAdapter(Adapter):
         self.inputs = [self._tensor(array) for array in inputs]
         self.loss, self.targets = ModelLoss(), None
         self._vmap_works = cache(self._try_vmap)  # asked late, since few methods need it
-        self._check()
+        self._check(loss)
 
     def use(self, loss: ModelLoss, targets: Matrix) -> None:
         self.loss, self.targets = loss, self._tensor(targets)
@@ -107,7 +111,7 @@ class ModuleAdapter(Adapter):
         assign(self.parameters, self.split(w))
         return self.module
 
-    def _check(self) -> None:
+    def _check(self, loss: Any) -> None:
         """Refuse a module that gives no one function of its weights, and leave it as it was."""
         buffers = [
             (name, b, b.clone()) for name, b in self.module.named_buffers() if not b.is_sparse
@@ -115,6 +119,7 @@ class ModuleAdapter(Adapter):
         try:
             with self._at(self._values(self.start)):
                 check_repeats(self._checked_outputs, self.agree)
+                refuse_strays(self.module, partial(self.function, *self.inputs), loss)
         finally:
             changed = [entry for entry in buffers if not _are_equal(*entry[1:])]
             for _, buffer, before in changed:

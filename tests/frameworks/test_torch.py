@@ -378,3 +378,47 @@ def test_a_float32_model_keeps_the_contract(build):
         return task(*build())
 
     assert_contract(mine, examples=3)
+
+
+@pytest.mark.parametrize("kind", [nn.Parameter, torch.Tensor.requires_grad_])
+def test_a_coefficient_outside_the_module_is_refused_by_name_and_trained_inside_it(kind):
+    module, rate = nn.Linear(1, 1).double(), kind(torch.tensor(1.0, dtype=torch.float64))
+    t = torch.linspace(0, 1, 9, dtype=torch.float64)[:, None].requires_grad_()
+
+    def loss():
+        u = module(t)
+        [slope] = torch.autograd.grad(u.sum(), t, create_graph=True)
+        return torch.cat([slope - rate, u - 3 * t])
+
+    with pytest.raises(era_lab.InputError, match="uses 'rate', which requires a gradient"):
+        era_lab.torch.train(module, loss=loss)
+    module.rate = rate = nn.Parameter(rate.detach())
+    era_lab.torch.train(module, loss=loss)
+    assert rate.item() == pytest.approx(3)
+
+
+def test_a_layer_in_a_plain_list_is_refused_until_it_is_frozen():
+    class Listed(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.hidden, self.last = [nn.Linear(1, 3, bias=False)], nn.Linear(3, 1)
+
+        def forward(self, x):
+            return self.last(self.hidden[0](x))
+
+    module, x = Listed(), torch.linspace(0, 1, 9)[:, None]
+    with pytest.raises(era_lab.InputError, match=r"'module\.hidden\[0\]\.weight'"):
+        era_lab.torch.train(module, x, 2 * x)
+    module.hidden[0].requires_grad_(False)
+    assert era_lab.torch.train(module, x, 2 * x).errors[0] < 1e-9
+
+
+def test_points_that_the_loss_makes_are_no_parameters():
+    module = nn.Linear(1, 1)
+
+    def loss():
+        t = torch.ones(3, 1, requires_grad=True)
+        return torch.autograd.grad((t * module.weight).sum(), t, create_graph=True)[0] - 2
+
+    era_lab.torch.train(module, loss=loss)
+    assert module.weight.item() == pytest.approx(2, abs=1e-4)
