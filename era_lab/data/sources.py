@@ -1,7 +1,7 @@
 """Any source of data as a `Table`."""
 
+import codecs
 import os
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
@@ -16,7 +16,7 @@ from era_lab.data.files.arrays import read_npy, read_parquet
 from era_lab.data.files.decoding import read_lines
 from era_lab.data.files.headers import HeaderFinder
 from era_lab.data.files.layout import find_table
-from era_lab.data.files.matlab import read_mat
+from era_lab.data.files.matlab import read_mat, refuse_octave_variables
 from era_lab.data.files.rows import Row
 from era_lab.data.files.sheets import sheet_rows
 from era_lab.data.files.text import text_rows
@@ -29,9 +29,13 @@ from era_lab.errors import InputError
 from era_lab.native.garbage import without_collecting
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-UNREAD = (".npz", ".json", ".zip", ".pkl", ".h5", ".bz2", ".xz")
-NOT_TEXT = (*WORKBOOKS, *UNREAD, ".npy", ".mat", ".parquet", ".gz")
-SAVED_AS_ASCII = re.compile(rb"\s+-?\d")  # how MATLAB's `save -ascii` starts a MAT file
+PARQUET = (".parquet", ".parq", ".pq")
+GZIP = (".gz", ".gzip")  # Parquet files have these too, for the compression inside them
+UNREAD = (
+    *(".npz", ".json", ".jsonl", ".pkl", ".h5", ".feather", ".arrow", ".dta", ".sav", ".rds"),
+    *(".fods", ".zip", ".tar", ".bz2", ".xz"),
+)
+NOT_TEXT = (*WORKBOOKS, *PARQUET, *GZIP, *UNREAD, ".npy", ".mat")
 
 
 class ReadOptions(Options):
@@ -81,15 +85,20 @@ def as_table(
 
 
 def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
-    suffix = path.suffix.lower()
+    is_packed = path.suffix.lower() in GZIP
+    suffix = (Path(path.stem) if is_packed else path).suffix.lower()
     if suffix in UNREAD:
         raise InputError(f"era-lab does not read {suffix} files. Save {path} as CSV or xlsx.")
+    if is_packed and suffix in (*WORKBOOKS, ".mat", ".npy"):
+        raise InputError(f"Only text is read from a gzip file. Unpack {path} first.")
     check_size(path.stat().st_size, path)
-    if suffix == ".mat" and not SAVED_AS_ASCII.match(head(path)):
+    if suffix in (".mat", ".xls") and _is_plain_text(head(path)):
+        suffix = ".txt"
+    if suffix == ".mat":
         return read_mat(path, options.sheet, expected)
     if suffix == ".npy":
         return read_npy(path)
-    if suffix == ".parquet":
+    if suffix in PARQUET:
         return read_parquet(path)
     skip = options.skip or 0
     if suffix in WORKBOOKS:
@@ -98,11 +107,18 @@ def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
     else:
         lines, notices = read_lines(path, options.encoding)
         lines[:skip] = ["\n"] * min(skip, len(lines))  # the rest keep their numbers
-        if path.name.lower().removesuffix(".gz").endswith(".arff"):
+        refuse_octave_variables(lines, path)
+        if suffix == ".arff":
             table = read_arff(lines, path)
         else:
             table = _of_rows(*text_rows(lines, path, expected), path, options, expected)
     return replace(table, notices=(*notices, *table.notices))
+
+
+def _is_plain_text(start: bytes) -> bool:
+    """MATLAB's `save -ascii` writes text as .mat, and many instruments write it as .xls."""
+    is_utf16 = start.startswith(codecs.BOM_UTF16_LE)
+    return is_utf16 or not (b"\0" in start or start.lstrip().startswith(b"<"))
 
 
 def _of_rows(

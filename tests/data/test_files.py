@@ -2,13 +2,18 @@
 
 import gzip
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from odf import opendocument
+from odf import table as odf_table
 from posed import examples as pose
+from scipy import sparse
 from scipy.io import savemat
 
 from era_lab import InputError
@@ -212,6 +217,12 @@ SAVERS = {
     "a.xls": save_xls,
     "a.parquet": FRAME.to_parquet,
     "indexed.parquet": FRAME.set_index("flow").to_parquet,
+    "twice.parquet": FRAME.set_index("flow", drop=False).to_parquet,
+    "shuffled.pq": FRAME.set_axis([f"r{i}" for i in range(12)])
+    .set_index("flow", append=True)
+    .to_parquet,
+    "a.parquet.gzip": lambda path: FRAME.to_parquet(path, compression="gzip"),
+    "packed.csv": lambda path: path.write_bytes(gzip.compress(CSV.encode())),
 }
 
 
@@ -222,6 +233,59 @@ def test_other_formats_whole_and_cut_short(name, tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match=name):
         as_table(path)
+
+
+@pytest.mark.parametrize("name", ["unpacked.csv.gz", "instrument.xls"])
+def test_text_is_read_under_another_format_s_name(name, tmp_path):
+    (tmp_path / name).write_text(CSV.replace(",", "\t"), encoding="utf-8")
+    assert_reads(tmp_path / name)
+
+
+@pytest.mark.parametrize("dates", [pd.date_range, pd.period_range])
+def test_parquet_keeps_an_index_of_dates_and_numbered_categories(dates, tmp_path):
+    frame = FRAME.assign(rig=pd.Categorical([1, 2, 3] * 4))
+    frame.set_axis(dates("2020-01-01", periods=12, freq="D")).to_parquet(tmp_path / "a.parquet")
+    # A process that has written no such file has not met pandas's types.
+    script = "import sys; from era_lab.data.sources import as_table; "
+    script += "t = as_table(sys.argv[1]); print(t.column(1).labels[1], t.column('rig').declared)"
+    said = subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path / "a.parquet"], text=True
+    )
+    assert said.split() == ["2020-01-02", "category"]
+
+
+def test_parquet_s_structs_are_columns_and_its_lists_are_left_out(tmp_path):
+    rig = FRAME[["flow", "Δp"]].to_dict("records")
+    pd.DataFrame({"rig": rig, "tags": [[1, 2]] * 12, "loss": FRAME["loss"]}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert "column tags" in assert_reads(tmp_path / "a.parquet", ["rig.flow", "rig.Δp", "loss"])
+
+
+def test_a_folder_of_parquet_files_is_one_table(tmp_path):
+    FRAME.assign(rig=["a"] * 6 + ["b"] * 6).to_parquet(tmp_path / "a.parquet", partition_cols="rig")
+    table = as_table(tmp_path / "a.parquet")
+    assert table.names == ["rig", *NAMES] and table.column("rig").labels == ["a"] * 6 + ["b"] * 6
+    np.testing.assert_array_equal(table.column("loss").numbers, VALUES[:, 2])
+
+
+def test_a_cell_that_is_merged_down_holds_for_its_rows(tmp_path):
+    frame = FRAME.assign(rig=["a"] * 6 + ["b"] * 6).set_index(["rig", "flow"])
+    frame.to_excel(tmp_path / "a.xlsx", startrow=2, startcol=1)
+    assert as_table(tmp_path / "a.xlsx").column("rig").labels == ["a"] * 6 + ["b"] * 6
+
+
+def test_opendocument_s_durations_may_pass_a_day(tmp_path):
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), odf_table.Table(name="a")
+    odf_table.TableCell(
+        parent=odf_table.TableRow(parent=sheet), valuetype="string", stringvalue="t"
+    )
+    for hours in (3, 27, 100):
+        row = odf_table.TableRow(parent=sheet)
+        odf_table.TableCell(parent=row, valuetype="time", timevalue=f"PT{hours:02}H01M00S")
+    book.spreadsheet.addElement(sheet)
+    book.save(tmp_path / "a.ods")
+    assert as_table(tmp_path / "a.ods").column(1).numbers.tolist() == [10_860, 97_260, 360_060]
 
 
 VECTORS = dict(zip("aby", VALUES.T, strict=True))
@@ -235,6 +299,9 @@ VECTORS = dict(zip("aby", VALUES.T, strict=True))
         ({"structs": np.rec.fromarrays(VALUES.T, names="a,b,y")}, "a b y"),
         (VECTORS | {"rate": 50.0, "note": "rig 2", "gains": [1.0, 2.0]}, "a b y"),
         ({"M": VALUES}, "column1 column2 column3"),
+        ({"M": VALUES, "names": np.array(["a", "b", "y"], object)}, "a b y"),
+        ({"C": np.array([["a", "b", "y"], *VALUES], object)}, "a b y"),
+        ({"X": sparse.csc_array(VALUES[:, :2]), "y": sparse.csc_array(VALUES[:, 2:])}, "X1 X2 y"),
         ({"X": VALUES[:, :2], "y": VALUES[:, 2:]}, "X1 X2 y"),
         ({"X": VALUES.T[:2], "y": VALUES.T[2:]}, "X1 X2 y"),
     ],
@@ -281,9 +348,18 @@ def test_a_small_file_may_not_unpack_past_the_limit(name, tmp_path, monkeypatch)
         as_table(path)
 
 
-def test_a_mat_file_saved_as_text(tmp_path):
-    np.savetxt(tmp_path / "a.mat", VALUES, "%16.7e")
+@pytest.mark.parametrize(("form", "separator"), [("%16.7e", " "), ("%.16e", "\t")])
+def test_a_mat_file_saved_as_text(form, separator, tmp_path):
+    np.savetxt(tmp_path / "a.mat", VALUES, form, separator)
     assert_reads(tmp_path / "a.mat", ["column1", "column2", "column3"])
+
+
+def test_octave_s_text_format_may_hold_only_one_matrix(tmp_path):
+    title = "# Created by Octave 9.4.0\n"
+    matrix = f"# name: m\n# type: matrix\n# rows: 12\n# columns: 3\n{body(' ')}\n\n"
+    assert_reads(written(tmp_path, title + matrix, "a.mat"), ["column1", "column2", "column3"])
+    with pytest.raises(InputError, match="save -v7"):
+        as_table(written(tmp_path, title + matrix + matrix, "a.mat"))
 
 
 def test_a_workbook_s_cells_keep_their_types_and_hidden_sheets_stay_hidden(tmp_path):

@@ -14,7 +14,7 @@ from era_lab.errors import InputError
 
 # A table has too few words to tell one code page from another, so only the commonest is offered.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-ADVICE = "set the option 'encoding' (--encoding), as to utf-8, cp1252, shift_jis or cp1251"
+ADVICE = "set the option 'encoding' (--encoding), as to utf-8, cp1250, cp1251, cp1252 or shift_jis"
 # Almost any bytes decode as Windows-1252. These patterns mark other encodings, and are rare in it.
 NOT_WESTERN = re.compile(
     rb"""(?=[\x80-\xff]) (?:
@@ -29,6 +29,7 @@ NOT_WESTERN = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
+GZIP_START = b"\x1f\x8b"
 CHUNK_BYTES = 2**20
 BYTE_ORDER_MARK = "\ufeff"
 DOS_END_OF_FILE = "\x1a"
@@ -69,7 +70,9 @@ def _line_at(content: bytearray, place: int) -> int:
 def _unpacked(path: Path) -> bytearray:
     content = bytearray()
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with path.open("rb") as stored:
+            is_packed = stored.peek().startswith(GZIP_START)  # browsers unpack without renaming
+            file = gzip.GzipFile(fileobj=stored) if is_packed else stored
             while chunk := file.read(CHUNK_BYTES):
                 content += chunk
                 check_size(len(content), path)

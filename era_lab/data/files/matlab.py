@@ -1,5 +1,6 @@
 """MAT files: the vectors and matrices of one length, side by side."""
 
+import math
 import struct
 import warnings
 import zlib
@@ -30,29 +31,61 @@ def read_mat(path: Path, variable: str | None, expected: Collection[str]) -> Tab
     stored, notices = _load(path)
     if variable is not None and variable not in stored:
         raise InputError(f"{path} has no variable '{variable}'. It has: {', '.join(stored)}.")
-    arrays = dict(_arrays(stored if variable is None else {variable: stored[variable]}))
+    arrays = dict(_arrays(stored if variable is None else {variable: stored[variable]}, path))
     usable = {name: array for name, array in arrays.items() if _is_tabular(array)}
     if not usable:
         raise InputError(
             f"{path} holds no vector or matrix. Save a MATLAB table with writetable, or as "
             "the struct that table2struct(T, 'ToScalar', true) gives."
         )
-    turned = {name for name in usable if _has_cases_in_columns(name, usable, expected)}
+    # A list of names is as long as a matrix is wide, and so shows nothing of where its cases lie.
+    name_lists = {name: x for name, x in usable.items() if _are_names(x) and name not in expected}
+    measured = {name: array for name, array in usable.items() if name not in name_lists}
+    turned = {name for name in measured if _has_cases_in_columns(name, measured, expected)}
     by_length: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for name, array in usable.items():
         upright = array.T if name in turned else array
         by_length[len(upright)][name] = upright
     chosen = max(by_length.values(), key=lambda group: _rank(group, expected))
-    table = _joined(chosen, path, has_names=len(usable) > 1)
     notices += [f"Took each column of '{name}' as a row." for name in chosen if name in turned]
-    if others := [name for name in arrays if name not in chosen]:
+
+    others = [name for name in arrays if name not in chosen]
+    headings: list[str | None] = []
+    columns: list[np.ndarray] = []
+    for name, array in chosen.items():
+        width = 1 if array.ndim == 1 else array.shape[1]
+        lists = [other for other in others if len(name_lists.get(other, ())) == width]
+        if array.ndim == 1:
+            headings.append(name)
+        elif lists:
+            headings += list(name_lists[lists[0]])
+            others.remove(lists[0])
+            notices.append(f"Took '{lists[0]}' as the names of the columns of '{name}'.")
+        else:
+            headings += [f"{name}{i + 1}" if len(usable) > 1 else None for i in range(width)]
+        columns += list(array.reshape(-1, width).T)
+    check_cells(len(columns) * len(columns[0]), len(columns), path)
+    if others:
         notices.append(
             Caution(
-                f"Left out {listed('variable', others)}, without {len(table):,} rows of values; "
-                "the option 'sheet' chooses a variable."
+                f"Left out {listed('variable', others)}, for want of {len(columns[0]):,} rows of "
+                "real numbers or text; the option 'sheet' chooses a variable."
             )
         )
-    return replace(table, notices=tuple(notices))
+    return replace(of_columns(headings, columns, str(path), "column"), notices=tuple(notices))
+
+
+def refuse_octave_variables(lines: list[str], path: Path) -> None:
+    """Octave's own format is text, in which variables follow each other. One matrix is a table."""
+    if not (lines and lines[0].startswith("# Created by Octave")):
+        return
+    if [line.strip() for line in lines if line.startswith("# type:")] != ["# type: matrix"]:
+        raise InputError(f"{path} is in Octave's text format. Save it with 'save -v7'.")
+
+
+def _are_names(array: np.ndarray) -> bool:
+    is_text = array.ndim == 1 and all(isinstance(cell, str) for cell in array)
+    return is_text and len(set(array)) == len(array)
 
 
 def _has_cases_in_columns(
@@ -72,20 +105,6 @@ def _rank(group: dict[str, np.ndarray], expected: Collection[str]) -> tuple[int,
     first, *others = group.values()
     is_shared = bool(others) and len(first) >= FEW_ROWS
     return len(group.keys() & set(expected)), is_shared, sum(x.size for x in group.values())
-
-
-def _joined(arrays: dict[str, np.ndarray], path: Path, has_names: bool) -> Table:
-    headings: list[str | None] = []
-    columns: list[np.ndarray] = []
-    for name, array in arrays.items():
-        if array.ndim == 1:
-            headings.append(name)
-            columns.append(array)
-        else:
-            headings += [f"{name}{i + 1}" if has_names else None for i in range(array.shape[1])]
-            columns += list(array.T)
-    check_cells(len(columns) * len(columns[0]), len(columns), path)
-    return of_columns(headings, columns, str(path), "column")
 
 
 def _load(path: Path) -> tuple[dict[str, Any], list[str]]:
@@ -125,19 +144,34 @@ def _check_unpacked_size(path: Path) -> None:
                 check_size(total, path)
 
 
-def _arrays(variables: dict[str, Any], owner: str = "") -> Iterator[tuple[str, np.ndarray]]:
+def _arrays(
+    variables: dict[str, Any], path: Path, owner: str = ""
+) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each variable and field, named as `rig.flow` unless the struct is alone."""
     for name, value in variables.items():
         if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
             value = {key: np.fromiter((row.get(key) for row in value), object) for key in value[0]}
+        elif hasattr(value, "toarray"):
+            check_cells(math.prod(value.shape), 1, path)
+            value = value.toarray().squeeze()
+        elif _has_row_of_names(value):
+            value = dict(zip(value[0], value[1:].T, strict=True))
         if isinstance(value, dict):
-            yield from _arrays(value, f"{owner}{name}." if len(variables) > 1 else owner)
+            yield from _arrays(value, path, f"{owner}{name}." if len(variables) > 1 else owner)
         elif not isinstance(value, np.ndarray):
             yield owner + name, np.empty(0)
         elif value.dtype == object:  # a cell array, in which an empty cell is an empty array
             yield owner + name, np.frompyfunc(_or_none, 1, 1)(value)
         else:
             yield owner + name, value
+
+
+def _has_row_of_names(value: Any) -> bool:
+    """So `readcell` and `xlsread` give a sheet: a cell array with names above its numbers."""
+    is_cells = isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 2
+    if not (is_cells and len(value) > 1 and _are_names(value[0])):
+        return False
+    return any(isinstance(cell, int | float) for cell in value[1])
 
 
 def _or_none(cell: Any) -> Any:

@@ -1,14 +1,21 @@
 """Turns a sheet of an Excel or OpenDocument workbook into rows of typed cells."""
 
+import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from era_lab.data.cells import as_cell
+import numpy as np
+
+from era_lab.data.cells import Cell, as_cell
 from era_lab.data.files.rows import Row, sort_of
 from era_lab.data.limits import check_cells, check_size
 from era_lab.data.notices import Caution
 from era_lab.errors import InputError
+
+# From a day on, calamine leaves OpenDocument's durations as they are written.
+LONG_DURATION = re.compile(r"PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S")
 
 
 def sheet_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
@@ -43,7 +50,7 @@ def _first_with_numbers(book: Any, titles: list[str], path: Path) -> tuple[list[
     """Return that sheet's rows and its place from 1. If none has numbers, the longest serves."""
     longest: tuple[list[Row], int] = [], 1
     for place, title in enumerate(titles, 1):
-        rows = _rows(book.get_sheet_by_name(title, load_merged_cells=False), path)
+        rows = _rows(book, title, path)
         if any(sort_of(cell) == "number" for row in rows for cell in row.cells):
             return rows, place
         if len(rows) > len(longest[0]):
@@ -51,13 +58,37 @@ def _first_with_numbers(book: Any, titles: list[str], path: Path) -> tuple[list[
     return longest
 
 
-def _rows(page: Any, path: Path) -> list[Row]:
+def _rows(book: Any, title: str, path: Path) -> list[Row]:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        page = book.get_sheet_by_name(title, load_merged_cells=True)
+        merges = page.merged_cell_ranges
+    except MergedCellsNotSupported:  # in OpenDocument
+        page, merges = book.get_sheet_by_name(title, load_merged_cells=False), []
     if page.start is None:
         return []
     check_cells(page.height * page.width, page.width, path)
+    grid = page.to_python()
+    for first, last in merges:
+        _fill_down(grid, *np.subtract([first, last], page.start))
     rows, size = [], 0
-    for number, cells in enumerate(page.to_python(), page.start[0] + 1):
+    for number, cells in enumerate(grid, page.start[0] + 1):
         size += sum(len(cell) for cell in cells if isinstance(cell, str))
         check_size(size, path)  # the archive holds a repeated text only once
-        rows.append(Row(number, list(map(as_cell, cells))))
+        rows.append(Row(number, list(map(_cell, cells))))
     return rows
+
+
+def _fill_down(grid: list[list[Any]], first: Sequence[int], last: Sequence[int]) -> None:
+    """A cell that is merged down its column holds for each of those rows."""
+    (top, left), (bottom, right) = first, last
+    if left == right and 0 <= top < len(grid) and 0 <= left < len(grid[top]):
+        for cells in grid[top + 1 : bottom + 1]:
+            cells[left] = grid[top][left]
+
+
+def _cell(value: Any) -> Cell:
+    if isinstance(value, str) and (match := LONG_DURATION.fullmatch(value)):
+        return ":".join(match.groups())  # as the shorter ones come
+    return as_cell(value)
