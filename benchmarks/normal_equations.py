@@ -55,7 +55,7 @@ def plain(jacobian):
     return clock() - began
 
 
-def without_bfloat16(task):
+def by_blas(task):
     usual = gram.rough_products
     gram.rough_products = lambda may_compile: gram.add_products
     try:
@@ -65,12 +65,12 @@ def without_bfloat16(task):
 
 
 def main(sizes):
-    heading("weights", "NumPy", "LM's share of that", "without bfloat16", "gain on two cores")
+    heading("weights", "NumPy", "LM's share of that", "by BLAS, as on ARM", "gain on two cores")
     for size in sizes:
         jacobian = np.random.default_rng(0).normal(size=(RESIDUALS_PER_WEIGHT * size, size))
         task = Blocks(jacobian)
         floor, one = min(plain(jacobian), plain(jacobian)), epoch(task)
-        ratios = one / floor, without_bfloat16(task) / floor, one / epoch(task, threads=2)
+        ratios = one / floor, by_blas(task) / floor, one / epoch(task, threads=2)
         row(size, duration(floor), *(f"{ratio:.2f}" for ratio in ratios))
 
 

@@ -1,7 +1,7 @@
 """Sums J'J for every kind of task, under one rule for precision.
 
-J'J is rough, in single precision or bfloat16, while the damping dwarfs its rounding. The gradient
-never passes through here, so the minima stay where they are.
+J'J is rough, in single precision or 16-bit integers, while the damping dwarfs its rounding. The
+gradient never passes through here, so the minima stay where they are.
 """
 
 import math

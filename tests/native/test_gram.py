@@ -2,29 +2,55 @@ import numpy as np
 import pytest
 
 from era_lab.native import gram
+from era_lab.native.simd import products
+from era_lab.native.simd.linker import has_features
 
 
-def in_bfloat16(x):
-    """Round to eight significant bits, and ties to even."""
-    fraction, exponent = np.frexp(x.astype(np.float64))
-    return np.ldexp(np.round(fraction * 256) / 256, exponent)
+@pytest.fixture(params=["blas", *products.INSTRUCTIONS])
+def add(request, monkeypatch):
+    """Each way to add up single-precision rows that this processor can run."""
+    if request.param == "blas":
+        return gram.add_products
+    if not has_features(request.param):
+        pytest.skip(f"this processor lacks {request.param}")
+    monkeypatch.setattr(products, "has_features", lambda feature: feature == request.param)
+    return products.rounded_products.__wrapped__()
 
 
-@pytest.mark.parametrize("may_compile", [True, False])
-@pytest.mark.parametrize(("size", "columns"), [(1, 1), (5, 3), (16, 32), (17, 33), (150, 500)])
-def test_products_are_added_to_those_before(size, columns, may_compile):
-    blocks = np.random.default_rng(0).normal(size=(2, size, columns)).astype(np.float32)
-    add, total = gram.rough_products(may_compile=may_compile), gram.zeros(size, np.float32)
+def summed(add, blocks):
+    size = len(blocks[0])
+    total = gram.zeros(size, np.float32)
     for rows in blocks:
         add(total, rows)
     gram.mirror_into(found := np.full((size, size), np.nan), total)
-    whole = np.hstack(blocks if add is gram.add_products else in_bfloat16(blocks)).astype(float)
-    np.testing.assert_allclose(found, whole @ whole.T, atol=1e-5 * columns)
+    return found
 
 
-def test_rough_products_keep_what_is_not_finite():
+@pytest.mark.parametrize(
+    ("size", "columns"), [(1, 1), (5, 3), (16, 32), (17, 33), (40, 7), (150, 500), (3, 9000)]
+)
+@pytest.mark.parametrize("tails", ["normal", "heavy", "none"])
+def test_products_are_added_to_those_before(add, size, columns, tails):
+    random = np.random.default_rng(0)
+    shape = 2, size, columns
+    draws = {"normal": random.normal, "heavy": lambda size: random.standard_cauchy(size) ** 3}
+    blocks = draws[tails](size=shape) if tails in draws else np.full(shape, -1.0)
+    blocks = (blocks * np.logspace(-12, 3, size)[:, None]).astype(np.float32)
+    whole = np.hstack(blocks).astype(float)
+    lengths = np.linalg.norm(whole, axis=1)
+    misses = (summed(add, blocks) - whole @ whole.T) / np.outer(lengths, lengths)
+    assert abs(misses).max() < 1e-6 + np.sqrt(columns) / products.ROW_LENGTH  # every rounding alike
+    assert tails != "normal" or abs(misses).max() < 1e-4
+
+
+def test_a_row_of_zeros_gives_zeros(add):
     rows = np.ones((20, 40), np.float32)
-    rows[18, 39] = np.nan
-    gram.rough_products(may_compile=True)(total := gram.zeros(20, np.float32), rows)
-    gram.mirror_into(found := np.empty((20, 20)), total)
-    np.testing.assert_array_equal(found, rows @ rows.T)
+    rows[7] = 0.0
+    np.testing.assert_allclose(summed(add, [rows]), rows @ rows.T, rtol=1e-3)
+
+
+@pytest.mark.parametrize("wild", [np.nan, np.inf, 1e30])
+def test_what_single_precision_cannot_hold_shows_in_the_trace(add, wild):
+    rows = np.ones((20, 40), np.float32)
+    rows[18, 39] = wild
+    assert not np.trace(summed(add, [rows])) < np.inf
