@@ -14,28 +14,42 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from fit_quality import catboost, era
+from fit_quality import catboost
 from sklearn.datasets import make_friedman1
 from threadpoolctl import threadpool_limits
 
-FRAMES = {  # the target, and then the columns that would give it away or only name a row
+import era_lab
+
+# The target, and then the columns that would give it away or only name a row.
+TUNING = {  # the defaults were chosen on these, and on Friedman's function
     "AER/CPS1988": "wage",
     "causaldata/scorecard": "earnings_med unitid inst_name",
     "ggplot2/diamonds": "price",
+    "nycflights13/flights": "air_time arr_time arr_delay tailnum time_hour",
     "ratdat/surveys": "weight record_id",
+    "stevedata/gss_wages": "realrinc",
     "wooldridge/countymurders": "rpcpersinc countyid countyfips",
+}
+HELD_BACK = {
     "AER/CPSSW8": "earnings",
     "Ecdat/BudgetFood": "wfood",
     "ggplot2movies/movies": "rating title r1 r2 r3 r4 r5 r6 r7 r8 r9 r10",
     "mlmRev/Chem97": "score student school",
-    "nycflights13/flights": "air_time arr_time arr_delay tailnum time_hour",
     "nycflights13/weather": "humid time_hour",
+    "mosaicData/Birthdays": "births date",
     "plyr/baseball": "rbi id",
-    "stevedata/gss_wages": "realrinc",
+    "sampleSelection/nlswork": "ln_wage idcode",
+    "wooldridge/labsup": "hours weeks worked labinc faminc",
 }
-# The defaults were chosen on these sets. The others are held back.
-TUNING = ["friedman", "CPS1988", "scorecard", "diamonds", "surveys", "countymurders"]
+FRAMES = TUNING | HELD_BACK
 SOURCES = {source.partition("/")[2]: source for source in FRAMES}
+
+
+def era(X, y, new, is_classes):
+    """The whole default fit: it tests itself on a fifth of the rows, and then learns them too."""
+    return era_lab.fit(X, y, kind="regression", jobs=1).predict(new)
+
+
 METHODS = {"era": era, "catboost": catboost}
 
 
@@ -68,7 +82,9 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--rows", type=int, default=100_000)
     asked = parser.parse_args()
-    half = TUNING if asked.half == "tuning" else [name for name in SOURCES if name not in TUNING]
+    half = [name for name, source in SOURCES.items() if source in HELD_BACK]
+    if asked.half == "tuning":
+        half = ["friedman", *(name for name in SOURCES if name not in half)]
     for method in asked.methods:
         measure(METHODS[method], *shuffled_table("friedman", 40), 40)  # imports and compiles
         for name in asked.sets or half:

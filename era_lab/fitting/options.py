@@ -110,6 +110,12 @@ class FitOptions(SearchOptions, KnowledgeOptions, TableOptions):
             raise ValueError("give hidden or recipes, not both")
         return self
 
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the fit is free to choose its networks, and how they are trained."""
+        methods = (self.hidden, self.optimiser, self.step, self.strategy)
+        return all(one is None for one in methods) and not self.recipes and not self.monotone
+
 
 class DynamicsOptions(SearchOptions, DataOptions):
     lags: int | None = option(

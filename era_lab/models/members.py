@@ -9,7 +9,11 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.models.files import Stored
 from era_lab.network.architecture import Architecture
 
-ROWS_AT_A_TIME = 8192  # bounds the memory of a layer's outputs
+ROWS_AT_A_TIME = 1024  # so that a layer's outputs stay in the processor's cache
+
+
+def in_blocks(rows: Matrix) -> list[Matrix]:
+    return np.split(rows, range(ROWS_AT_A_TIME, len(rows), ROWS_AT_A_TIME))
 
 
 class Basis(Stored):
@@ -48,8 +52,10 @@ class Basis(Stored):
     def expand(self, features: Matrix) -> Matrix:
         x, centres, scales = _columns(features, self.curves)
         curves = np.where(scales > 0, np.arcsinh((x - centres) / np.where(scales, scales, 1)), x)
-        x, lows, highs = _columns(features, self.ramps)
-        ramps = np.clip((x - lows) / (highs - lows), 0.0, 1.0)
+        ramps, lows, highs = _columns(features, self.ramps)
+        ramps -= lows  # in place, since there may be hundreds
+        ramps /= highs - lows
+        ramps.clip(0.0, 1.0, out=ramps)
         first, second = np.array(self.products, np.int64).reshape(-1, 2).T
         return np.hstack([curves, ramps, curves[:, first] * curves[:, second]])
 
@@ -75,7 +81,7 @@ def _columns(
     features: Matrix, terms: list[tuple[int, float, float]]
 ) -> tuple[Matrix, Vector, Vector]:
     places, first, second = np.array(terms, np.float64).reshape(-1, 3).T
-    return features[:, places.astype(np.int64)], first, second
+    return features.take(places.astype(np.int64), axis=1), first, second
 
 
 class Member(Stored):
@@ -139,8 +145,7 @@ class Member(Stored):
 
     def outputs(self, features: Matrix) -> Matrix:
         shape, w = self.architecture, np.array(self.weights)
-        blocks = np.split(features, range(ROWS_AT_A_TIME, len(features), ROWS_AT_A_TIME))
-        return np.vstack([shape.predict(w, self._inputs(block)) for block in blocks])
+        return np.vstack([shape.predict(w, self._inputs(block)) for block in in_blocks(features)])
 
     def slopes(self, features: Matrix) -> Matrix:
         """Return the derivatives of the outputs by the features: [row, output, feature]."""

@@ -82,10 +82,21 @@ def test_one_wild_input(clean_error, factor):
     with pytest.warns(era_lab.DataWarning, match="'x1' in row 18 for a slip"):
         model = fit(X, y)
     assert rmse(model.predict(NEW), TRUTH) < 1.5 * clean_error
-    assert model.report.scores[0].held_out["rmse"] < 1.5 * clean_error
+    assert model.report.scores[0].without_suspects["rmse"] < 1.5 * clean_error
     assert len(model.report.held_out_rows) == 200
     assert 0 < model.predict(X[17:18])[0] < 6  # should it come again
     assert "outside the training range" in model.doubts([[5.0, 0.0, 0.0]])[0][0]
+
+
+def test_a_held_out_row_with_a_wild_input_is_scored_as_predict_would_answer():
+    X, y = sample(200)
+    X[::25, 0] = 1e6
+    model = fit(X, y, holdout=0.5, refit=False)
+    held = model.report.held_out_rows - 1
+    assert (X[held, 0] == 1e6).any()
+    [score] = model.report.scores
+    assert score.held_out["rmse"] == pytest.approx(rmse(model.predict(X[held]), y[held]))
+    assert score.baseline["rmse"] < 1
 
 
 def test_a_far_input_that_its_target_bears_out_is_no_slip():
@@ -176,4 +187,31 @@ def test_a_long_table_stops_at_its_noise():
     stages = set()
     model = fit(*sample(30_000), effort=1, progress=lambda progress: stages.add(progress.stage))
     assert model.report.scores[0].held_out["rmse"] < 0.103
-    assert not any("larger" in stage for stage in stages)
+    assert not any("larger" in stage or "wide" in stage for stage in stages)
+
+
+def rugged(rows, seed):
+    """Each of 15 by 15 plots has a level of its own, which no small network has room for."""
+    random = np.random.default_rng(seed)
+    plots = random.integers(15, size=(rows, 2))
+    levels = np.random.default_rng(0).normal(size=(15, 15))
+    return plots + 0.5, levels[tuple(plots.T)] + 0.3 * random.normal(size=rows)
+
+
+def test_a_long_table_with_much_detail_gets_wide_networks(tmp_path):
+    fit(*rugged(14_000, 1), effort=1, related="none").save(tmp_path / "model.json")
+    model, (X, y) = era_lab.load(tmp_path / "model.json"), rugged(2000, 2)
+    assert "soap" in model.report.optimiser
+    assert rmse(model.predict(X), y) < 0.33
+    assert model.report.scores[0].held_out["rmse"] == pytest.approx(0.32, abs=0.03)
+
+
+def test_a_category_that_a_sample_of_the_rows_lacks_gives_no_wild_prediction():
+    random = np.random.default_rng(0)
+    town = np.r_[np.arange(5760) % 96, np.repeat(np.arange(96, 136), 6)]
+    town[town > 100] = np.arange(101, 101 + np.sum(town > 100))  # too many to keep
+    x = random.normal(size=6000)
+    y = x + 0.3 * random.normal(size=6000) + 0.2 * random.normal(size=400)[town]
+    table = pd.DataFrame({"town": [f"t{k}" for k in town], "x": x}).sample(frac=1, random_state=0)
+    model = fit(table, y[table.index], recipes="linear", effort=1, refit=False)
+    assert abs(model.predict(table) - y[table.index]).max() < 2

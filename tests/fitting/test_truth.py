@@ -50,7 +50,7 @@ def test_specimens_that_were_measured_often(form):
 def test_a_random_split_may_be_asked_for():
     X, y = specimens(np.random.default_rng(0), 40, ages=True)
     cautious, hopeful = (era_lab.fit(X, y, effort=0.2, related=guess) for guess in ("auto", "none"))
-    assert "set split to random" in str(cautious.report)
+    assert "set related to none" in str(cautious.report)
     assert reported(hopeful) < 0.5 * reported(cautious)
 
 

@@ -101,7 +101,9 @@ class Examination:
                 break
             rows = self._learner.sound(training)
             weights = None if data.weights is None else data.weights[rows]
-            new = data.features[checking]
+            new, wild = data.features[checking], data.wild_features
+            seen = data.features[:, wild][rows]  # beyond which the networks are level too
+            new[:, wild] = new[:, wild].clip(seen.min(axis=0), seen.max(axis=0))
             outputs[checking] = linear(data.features[rows], data.targets[rows], new, weights)
             left -= len(checking)
         return replace(judged, prepared=prepared, outputs=outputs[judged.rows])

@@ -42,7 +42,8 @@ class Examples:
     groups: Indices | None = None  # these three as the user gave them
     times: Vector | None = None
     weights: Vector | None = None
-    wild_inputs: tuple[str, ...] = ()  # in which some cells were replaced
+    # The inputs in which the table has medians for some wild cells, here as they were given.
+    wild_inputs: dict[str, Column] = field(default_factory=dict)
     wild_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))  # of those cells
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from era_lab.core.arrays import Indices
+from era_lab.core.arrays import Indices, Matrix
 from era_lab.errors import ComponentError, InputError
 from era_lab.fitting.options import FitOptions
 from era_lab.fitting.posing import Problem
@@ -18,10 +18,10 @@ from era_lab.fitting.tables.examination import Examination
 from era_lab.fitting.tables.examples import Examples, examples_of
 from era_lab.fitting.tables.limits import TargetLimits, stated_limits
 from era_lab.fitting.tables.preparation import prepare
+from era_lab.fitting.tables.search import tuning
 from era_lab.fitting.tables.search.learning import Learner
 from era_lab.fitting.tables.search.mixing import Mix
 from era_lab.fitting.tables.search.monotony import check_directions
-from era_lab.fitting.tables.search.tuning import SMALL_TABLE
 from era_lab.fitting.tables.summarising.evidence import Evidence
 from era_lab.fitting.tables.summarising.summaries import summarise
 from era_lab.fitting.tables.validation.doubtful import doubtful_inputs
@@ -59,14 +59,16 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         options, self.grouping = self.options, grouping
         splitter = Splitter(grouping, self.examples.strata, options.seed)
         # One test would be rough with few rows, or few groups: those are cross-validated.
-        is_large = grouping.count(self.every_row) > SMALL_TABLE
+        is_long = len(self.every_row) > tuning.LONG_TABLE
+        least = tuning.TESTED_GROUPS if is_long else tuning.SMALL_TABLE
+        is_large = grouping.count(self.every_row) > least
         usual = HOLDOUT if is_large or not options.refit else 0.0
         share = usual if options.holdout is None else options.holdout
         self.split = splitter.split(self.every_row, share)
         self._learnt = self.split.training  # the rows that the model has learnt from, and suspects
         rows = self.every_row if options.refit else self.split.training
         self.prepared = prepare(self.examples, rows).for_a_model()
-        features = self.prepared.encoded_inputs(self.every_row)
+        features = self.prepared.given_inputs()
         self.learners = [
             Learner(own, features, splitter, options, self.trainer)
             for own in self.prepared.by_target()
@@ -139,7 +141,9 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
                 for member in own.members
             ],
         )
-        model.summaries = summarise(model, *map(self._evidence, self.learners, mix))
+        features = self.prepared.encoded_inputs(self._learnt)  # in which no cell is wild
+        pairs = zip(self.learners, mix, strict=True)
+        model.summaries = summarise(model, *(self._evidence(*pair, features) for pair in pairs))
         return model
 
     def _target(self, learner: Learner) -> Number | Classes:
@@ -150,7 +154,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         values = learner.prepared.examples.targets[0].numbers[learner.sound(self._learnt)]
         return target.model_copy(update={"low": float(values.min()), "high": float(values.max())})
 
-    def _evidence(self, learner: Learner, mix: Mix) -> Evidence:
+    def _evidence(self, learner: Learner, mix: Mix, features: Matrix) -> Evidence:
         rows, weights = self._learnt, self.examples.weights
         targets = learner.prepared.encoded_targets(rows)
         judged = learner.judged or Judged(learner.prepared, rows[:0], targets[:0])
@@ -160,7 +164,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         if scatter is None or len(mix.nets) == 1:  # whatever the networks of the folds did
             scatter = np.zeros_like(outputs)
         return Evidence(
-            features=learner.features[rows],
+            features=features,
             targets=targets,
             weights=np.ones(len(rows)) if weights is None else weights[rows],
             groups=self.grouping.numbers[rows],
@@ -193,7 +197,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
             *dict.fromkeys(notice for exam in exams for notice in exam.notices()),
             *self.grouping.notices(),
             *guesses.logarithm_notices(self.learners),
-            *guesses.suspect_notices(suspects, examples.inputs),
+            *guesses.suspect_notices(suspects),
             *self.halt_notices(),
             *dict.fromkeys(verdicts),
         ]

@@ -18,8 +18,8 @@ BEYOND = 0.5  # of the other targets' range: a target so far outside it bears ou
 def without_wild_inputs(examples: Examples) -> tuple[Examples, list[Suspect]]:
     """Put its column's median in each wild cell, which would otherwise set that input's scale.
 
-    No network learns from such a row, but it is predicted and counted like any other. New rows
-    may have such cells too, so the networks will be level beyond that input's range.
+    No network learns from such a row, but it is predicted from its own cells, and counted like any
+    other. New rows may have such cells too, so the networks will be level beyond the input's range.
     """
     columns, suspects, wild_rows = {}, [], []
     for name in examples.inputs:
@@ -36,7 +36,8 @@ def without_wild_inputs(examples: Examples) -> tuple[Examples, list[Suspect]]:
     table = examples.table
     table = replace(table, columns=tuple(columns.get(one.name, one) for one in table.columns))
     rows = np.unique(np.array(wild_rows, np.int64))
-    return replace(examples, table=table, wild_inputs=tuple(columns), wild_rows=rows), suspects
+    given = {name: examples.others[name] for name in columns}
+    return replace(examples, table=table, wild_inputs=given, wild_rows=rows), suspects
 
 
 def _has_extreme_target(examples: Examples, rows: np.ndarray) -> np.ndarray:
@@ -63,14 +64,13 @@ def slips_of(learner: Learner, predictions: Judged) -> list[Suspect]:
     ]
 
 
-def suspect_notices(suspects: list[Suspect], inputs: list[str]) -> Iterator[str]:
+def suspect_notices(suspects: list[Suspect]) -> Iterator[str]:
     for name in dict.fromkeys(one.target for one in suspects):
         own = [one for one in suspects if one.target == name]
-        how = ", with the median in its place" if name in inputs else ""
         yield Caution(
             f"Took '{name}' in {listed('row', [one.row for one in own])} for "
             f"{'a slip' if len(own) == 1 else 'slips'}, far from what the other rows suggest: left "
-            f"out of training, but counted in the figures{how}. Otherwise set slips to keep."
+            f"out of training, but counted in the figures. Otherwise set slips to keep."
         )
 
 

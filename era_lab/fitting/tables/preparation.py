@@ -16,7 +16,7 @@ from era_lab.fitting.tables.examples import Examples, spellings
 from era_lab.models.encoding import Category, Classes, Feature, Number, encode, root_mean_square
 from era_lab.models.points import spans
 
-LARGEST_TARGET = 1e30  # in deviations, so that squares and their sums stay finite
+LARGEST = 1e30  # in deviations, so that squares and their sums stay finite
 MOST_CATEGORIES = 100
 MAX_ENCODED_NUMBERS = 100_000_000
 ROUNDING = 1e-14  # a column that varies by less, relative to its size, is constant
@@ -60,10 +60,17 @@ class Prepared:
         return encode(self.inputs, [others[part.name].take(rows) for part in self.inputs])
 
     @np.errstate(all="ignore")
+    def given_inputs(self) -> Matrix:
+        """Return every row's features as `predict` would see them, wild cells and all."""
+        given = self.examples.others | self.examples.wild_inputs
+        features = encode(self.inputs, [given[part.name] for part in self.inputs])
+        return features.clip(-LARGEST, LARGEST, out=features)
+
+    @np.errstate(all="ignore")
     def encoded_targets(self, rows: Indices) -> Matrix:
         """A row that the scale was not learnt from may be a slip, and as large as any number."""
         targets = encode(self.targets, [column.take(rows) for column in self.examples.targets])
-        return targets.clip(-LARGEST_TARGET, LARGEST_TARGET)
+        return targets.clip(-LARGEST, LARGEST)
 
     def by_target(self) -> list["Prepared"]:
         """Return this as if each target in turn were the only one."""

@@ -16,7 +16,7 @@ from era_lab.fitting.tables.coarsening import (
     widened,
 )
 from era_lab.fitting.tables.validation.baseline import ridge_slopes
-from era_lab.models.members import Basis
+from era_lab.models.members import Basis, in_blocks
 from era_lab.network.architecture import Architecture
 
 GENTLE = 2.3  # deviations from the median within which a curve is nearly straight
@@ -44,6 +44,9 @@ class InputMap:
         return int(self.mixing.shape[-1])
 
     def inputs(self, features: Matrix) -> Matrix:
+        return np.vstack([self._inputs(block) for block in in_blocks(features)])
+
+    def _inputs(self, features: Matrix) -> Matrix:
         terms = (features if self.basis is None else self.basis.expand(features)) - self.centre
         return terms * self.mixing if self.mixing.ndim == 1 else terms @ self.mixing
 

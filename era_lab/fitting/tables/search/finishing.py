@@ -1,11 +1,12 @@
 """The last epochs, in which a race's networks learn from the rows that judged them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from era_lab.core.arrays import Indices, thinned
-from era_lab.fitting.tables.search import tuning
+from era_lab.fitting.tables.search import tuning, wide
 from era_lab.fitting.tables.search.mixing import Mix, apportion
 from era_lab.fitting.tables.search.race import Race
 from era_lab.fitting.tables.search.training import PlannedNetwork
@@ -19,10 +20,7 @@ def finish(race: Race, mix: Mix, rows: Indices, stage: str) -> Mix:
     planner, wanted = race.planner, race.options.networks or len(mix.nets)
     added = apportion(mix.shares, wanted - len(mix.nets))
     # Where not every row is needed, each network takes a different sample.
-    kept = [
-        replace(net, rows=_enough_rows(race, net, np.roll(rows, -place)))
-        for place, net in enumerate(mix.nets)
-    ]
+    kept = [_on_more_rows(race, net, np.roll(rows, -place)) for place, net in enumerate(mix.nets)]
     fresh = [replace(kept[place], weights=None) for place in added]
 
     epoch_work = sum(net.work / net.epochs for net in kept + fresh)
@@ -39,18 +37,23 @@ def finish(race: Race, mix: Mix, rows: Indices, stage: str) -> Mix:
     return Mix([net for net in trained if net], shares, mix.sharpening)
 
 
-def _enough_rows(race: Race, net: PlannedNetwork, rows: Indices) -> Indices:
+def _on_more_rows(race: Race, net: PlannedNetwork, rows: Indices) -> PlannedNetwork:
     """A network of few weights gains nothing from a vast number of rows."""
-    if net.recipe.hidden is None:
+    if net.is_wide:  # it takes fewer epochs over them, and so no longer
+        rows = thinned(rows, wide.MOST_ROWS)
+        net = replace(net, epochs=math.ceil(net.epochs * len(net.rows) / len(rows)))
+    elif net.recipe.hidden is None:
         enough = tuning.LAST_ROWS_FOR_A_WEIGHT * max(net.shape.size, race.size)
         rows = thinned(rows, round(enough * max(race.options.effort, 1.0)))
-    return np.sort(rows)
+    return replace(net, rows=np.sort(rows))
 
 
 def _shortened(net: PlannedNetwork, length: float) -> PlannedNetwork:
     """A trained network needs few epochs to take in more rows."""
     if net.recipe.is_polynomial:
         return net
+    if net.is_wide:
+        return replace(net, epochs=math.ceil(wide.LAST_LENGTH * net.epochs))
     epochs = tuning.LAST_EPOCHS
     if not net.is_second_order:
         epochs *= tuning.FIRST_ORDER_EPOCHS

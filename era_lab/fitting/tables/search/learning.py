@@ -73,7 +73,7 @@ class Learner:
         least = FEW_ROWS if self.prepared.examples.classes else tuning.LEAST_RACED
         if len(rows) < least or self.splitter.grouping.count(rows) < 2:
             self.prepared = self._scaled(rows, is_log=self.options.log is True)
-            self._exact = self._exactly(rows)
+            self._exact = self._exactly(self._without(rows, NO_ROWS))
             return self._exact is not None
         self._every_row = is_the_test or len(rows) <= tuning.CROSS_VALIDATED_ROWS
         self._folds = self._dealt(rows)
@@ -144,8 +144,11 @@ class Learner:
             judged = trial.unbiased().without(suspects)
             return root_mean_square(judged.misses, judged.weights)
 
-        tie = 1.0 + tuning.LOG_ALLOWANCE / np.sqrt(len(plain.race.checked()))
-        return logarithmic if error(logarithmic) < tie * error(plain) else plain
+        # A logarithm makes the most of few rows. With many, the plain scale gains more from the
+        # training that is still to come, since only it lowers the very error that is measured.
+        usual, rival = (plain, logarithmic) if plain.race.is_long else (logarithmic, plain)
+        tie = 1.0 + tuning.TIE / np.sqrt(len(plain.race.checked()))
+        return rival if tie * error(rival) <= error(usual) else usual
 
     def _better_rows(self, trial: Trial) -> Trial:
         """Race leaving the suspects out against learning from every row."""

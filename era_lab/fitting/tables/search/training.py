@@ -11,7 +11,7 @@ import numpy as np
 from era_lab.core.arrays import Indices, Matrix, Vector, thinned
 from era_lab.core.running.stops import Stop
 from era_lab.fitting.options import FitOptions
-from era_lab.fitting.tables.search import monotony
+from era_lab.fitting.tables.search import monotony, wide
 from era_lab.fitting.tables.search.bases import InputMap, levelled, view_of, with_effects
 from era_lab.fitting.tables.search.losses import row_losses
 from era_lab.fitting.tables.search.recipes import widest
@@ -87,6 +87,7 @@ class PlannedNetwork:
     epochs: int
     weights: Vector | None = None
     stop: Stop = Stop.RUNNING
+    is_wide: bool = False  # whether it learns from batches of rows
 
     def outputs(self, features: Matrix) -> Matrix:
         return self.member.outputs(features)
@@ -161,6 +162,21 @@ class NetworkPlanner:
             net = self._sized(recipe, rows, relevance, FIRST_ORDER_ROOM * weights, categories)
         return replace(net, is_second_order=False, epochs=self._epochs(OTHER_EPOCHS))
 
+    def plan_wide(
+        self, recipe: Recipe, rows: Indices, relevance: Vector, *, is_trial: bool
+    ) -> PlannedNetwork:
+        """It sees a column of many categories both through their effects and one by one."""
+        data, effort = self.data, self.options.effort
+        weights, epochs = wide.extent(recipe, effort)
+        visits = wide.TRIAL_VISITS * effort**0.5 if is_trial else epochs * wide.MOST_ROWS
+        rows = thinned(rows, min(round(visits / wide.LEAST_TRIAL_EPOCHS), wide.MOST_ROWS))
+        epochs = min(round(visits / len(rows)), epochs)
+        relevance = np.maximum(relevance, wide.LEAST_RELEVANCE * relevance.max())
+        viewed = thinned(rows, wide.VIEWED_ROWS)
+        view = self._view(recipe, viewed, relevance, wide.MOST_INPUTS, data.many_categories)
+        shape = widest(recipe, view.size, data.targets.shape[1], data.output, weights)
+        return PlannedNetwork(recipe, view, shape, rows, False, self._epochs(epochs), is_wide=True)
+
     def _sized(
         self,
         recipe: Recipe,
@@ -172,19 +188,29 @@ class NetworkPlanner:
         data, size = self.data, round(weights * recipe.size)
         rows = thinned(rows, ROWS_FOR_A_WEIGHT * size)
         most = len(relevance) if recipe.hidden is not None else size // ROOM[recipe.basis]
-        features, targets, relevance = data.features[rows], data.targets[rows], relevance.copy()
+        relevance = relevance.copy()
         for span in categories:
             relevance[span] = 0.0
+        view = self._view(recipe, rows, relevance, most, categories)
+        shape = widest(recipe, view.size, data.targets.shape[1], data.output, size)
+        epochs = POLYNOMIAL_EPOCHS if recipe.is_polynomial else LM_EPOCHS
+        return PlannedNetwork(recipe, view, shape, rows, True, self._epochs(epochs))
+
+    def _view(
+        self, recipe: Recipe, rows: Indices, relevance: Vector, most: int, categories: list[slice]
+    ) -> InputMap:
+        data = self.data
+        features, targets = data.features[rows], data.targets[rows]
+        for span in data.categories:
+            # An unseen category's tiny shares would set the scale of a rare one's indicator.
+            features[:, span] = features[:, span] == 1.0
         is_tamed = data.is_log and recipe.basis == "plain" and recipe.hidden is None
         view = view_of("tamed" if is_tamed else recipe.basis, features, targets, relevance, most)
         if data.wild_features and recipe.hidden is None:
             view = levelled(view, features, data.wild_features)
         if categories and view.basis is not None and not view.basis.products:
             view = with_effects(view, features, targets, categories)
-        view = monotony.unblended(view, self._directions)
-        shape = widest(recipe, view.size, data.targets.shape[1], data.output, size)
-        epochs = POLYNOMIAL_EPOCHS if recipe.is_polynomial else LM_EPOCHS
-        return PlannedNetwork(recipe, view, shape, rows, True, self._epochs(epochs))
+        return monotony.unblended(view, self._directions)
 
     def _epochs(self, usual: int) -> int:
         is_global = self._strategy is not None and not self._strategy.component.is_regulariser
@@ -202,6 +228,8 @@ class NetworkPlanner:
 
     def method(self, net: PlannedNetwork) -> tuple[str, str]:
         """Name the optimiser and the strategy. Either may be empty."""
+        if net.is_wide:
+            return wide.OPTIMISER, "decay"
         optimiser = str(self._optimiser or ("lm" if net.is_second_order else "lbfgs"))
         if self.options.strategy is None:
             return optimiser, "bayes" if self.uses_evidence(net) else "decay"
@@ -250,6 +278,16 @@ class NetworkPlanner:
         )
         if self._directions.any():
             monotony.bound_signs(task, net.view, self._directions)
+        run: dict[str, Any] = {
+            "starts": net.weights,
+            "goal": 0.0,
+            "seed": options.seed,
+            "max_epochs": net.epochs,
+        }
+        if net.is_wide:
+            return compose(
+                task, **wide.method(net.epochs, is_trained=net.weights is not None), **run
+            )
         step = options.step
         if step is None and options.optimiser is None and net.is_second_order:
             step = "nielsen-trust" if self.method(net)[0] else None
@@ -258,10 +296,7 @@ class NetworkPlanner:
             options.optimiser or self.method(net)[0] or None,
             step,
             self._regulariser(net) if options.strategy is None else options.strategy,
-            starts=net.weights,
-            goal=0.0,
-            seed=options.seed,
-            max_epochs=net.epochs,
+            **run,
             min_progress=MIN_PROGRESS,
             patience=LM_PATIENCE if net.is_second_order else None,
         )

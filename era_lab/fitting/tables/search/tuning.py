@@ -7,16 +7,17 @@ Work is counted in about seconds of one core, and never timed, so that a fit rep
 LEAST_RACED = 5  # rows; classes need more
 SHORT_TABLE = 60  # rows
 SMALL_TABLE = 1000  # rows or groups, up to which the race's cross-validation is the test
+TESTED_GROUPS = 100  # from which a long table of related rows has one test, in its place
 CROSS_VALIDATED_ROWS = 2000  # up to which the leaders train on every fold
 USUAL_FOLDS = 5
 SHORT_FOLDS = 10
 LONG_FOLDS = 8  # at least, where only one of them judges
-LONG_FOLD_ROWS = 2000  # that are enough to judge a network
+LONG_FOLD_ROWS = 5000  # that are enough to judge a network
 DEALS = 4  # of a small table's folds, as far as the budget goes
 HALVED_ROWS = 200  # from which the pilot network has only two folds
 
 # The treatments.
-LOG_ALLOWANCE = 1.0  # over the root of the rows judged: a logarithm wins a tie that near in RMSE
+TIE = 1.0  # over the root of the rows judged: RMSEs that near are a tie
 
 # Rows too few to race.
 EXACT_NETWORKS = 10  # starts
@@ -49,15 +50,17 @@ SIZE_GROWTH = 0.25  # the power of the effort by which they grow
 
 # Growing the leaders, where there are too many rows to cross-validate.
 FINALISTS = 3  # networks
-LONG_TABLE = 10_000  # rows, beyond which growth must promise to pay before it is tried
+LONG_TABLE = 10_000  # rows, beyond which wide networks are tried, and growth must promise to pay
 WORTH_GROWING = 0.04  # of the loss, which is 2% of an RMSE
 ROUND_GROWTH = 2.5  # times all the work so far, for the next round of larger networks
 GROWTH_STEP = 1.15  # between the sizes that are considered
-QUIET = 0.03  # of the targets' variance. Size pays where less is unexplained; elsewhere noise rules
+QUIET = 0.03  # of the targets' variance, at most, is unexplained on a quiet table
 NOISY_SAVING = 0.3  # of what is left of the budget
 
 # The mix.
 MOST_MEMBERS = 40  # networks, each of which costs time in every prediction
+MOST_LONG_MEMBERS = 8  # each of which must also learn from all the rows
+LEAST_LONG_SHARE = 0.15  # on a long table, a smaller one is not worth its last epochs
 LAST_EPOCHS = 10  # of LM, on all the rows
 LAST_ROWS_FOR_A_WEIGHT = 150  # at most. All further rows could take only 0.3% off an RMSE
 FIRST_ORDER_EPOCHS = 4  # for each of those

@@ -35,7 +35,7 @@ class Grouping:
             kind = "a sequence" if self.is_sequence else "related"
             yield (
                 f"The rows may be {kind}, so the model was chosen and tested on {self.words}. "
-                "If new rows will come from among these, set split to random."
+                "If new rows will come from among these, set related to none."
             )
 
 
