@@ -16,7 +16,6 @@ from era_lab.equations.terms import Term
 from era_lab.network.jets.ansatz import POINTS_IN_A_BLOCK, Ansatz
 from era_lab.network.jets.passes import Jet
 
-ROWS_AT_A_TIME = 64  # of the Jacobian, which then stay in the processor's cache
 LEAST_UNKNOWN_STEP = 1e-9  # of its unit, for differences by an unknown that is near zero
 
 
@@ -27,14 +26,14 @@ class ResidualBlock:
         self, ansatz: Ansatz, w: Vector, term: Term, points: Matrix, weights: Vector
     ) -> None:
         self._ansatz, self.term, self.points, self._weights = ansatz, term, points, weights
-        self._pass, fields = ansatz.carry(w, points, term.calculus)
+        self._pass, fields = ansatz.carry(w, ansatz.box.jet(points, term.calculus), term.calculus)
         self.arguments = term.arguments(fields, ansatz.unknowns(w))
         self.residuals = weights[:, None] * term(points, self.arguments)  # a row for each result
 
     @cached_property
     def units(self) -> Vector:
         """The natural size of each read."""
-        return self._ansatz.units(self.term.calculus)[self.term.places[::2]]
+        return self._ansatz.units(self.term.calculus)[self.term.places]
 
     @cached_property
     def _sizes(self) -> Matrix:
@@ -63,32 +62,32 @@ class ResidualBlock:
     def _backward(self) -> list[tuple[list[Jet], Matrix]]:
         """For each result, its derivatives by the layers' sums and by the unknowns' weights."""
         by_reads, by_unknowns = np.split(self.slopes, [len(self.units)])
-        by_outputs = [np.zeros_like(self._pass.outputs) for _ in self.residuals]
-        for result, jet in enumerate(by_outputs):
-            jet[self.term.places] = self.units[:, None] * by_reads[:, result]
-        by_weights = by_unknowns.transpose(1, 2, 0) * self._ansatz.unknown_units
-        return list(zip(self._pass.backward(by_outputs), by_weights, strict=True))
+        found = []
+        for result in range(len(self.residuals)):
+            by_outputs = np.zeros_like(self._pass.outputs)
+            by_outputs[self.term.places] = self.units[:, None] * by_reads[:, result]
+            by_weights = self._ansatz.unknown_units[:, None] * by_unknowns[:, result]
+            found.append((self._pass.backward(by_outputs), by_weights))
+        return found
 
     def jacobian_blocks(self) -> Iterator[tuple[Vector, Matrix]]:
         for residuals, (by_sums, by_unknowns) in zip(self.residuals, self._backward, strict=True):
-            for first in range(0, len(residuals), ROWS_AT_A_TIME):
-                points = slice(first, first + ROWS_AT_A_TIME)
-                rows = np.empty((len(residuals[points]), self._ansatz.size))
-                self._pass.fill_rows(rows, by_sums, points)
-                rows[:, self._ansatz.shape.size :] = by_unknowns[points]
-                yield residuals[points], rows
+            columns = np.empty((self._ansatz.size, len(residuals)))
+            self._pass.fill_columns(columns, by_sums)
+            columns[self._ansatz.shape.size :] = by_unknowns
+            yield residuals, columns.T
 
     def row_squares(self) -> Matrix:
         """Return the squared length of each residual's derivatives by the network's weights."""
         network = slice(self._ansatz.shape.size)
-        squares = [np.vecdot(J[:, network], J[:, network]) for _, J in self.jacobian_blocks()]
+        squares = [np.einsum("pw,pw->p", J[:, network], J[:, network]) for _, J in self.jacobian_blocks()]
         return np.concatenate(squares).reshape(self.residuals.shape)
 
     def times(self, v: Vector) -> Vector:
         unknowns = v[self._ansatz.shape.size :]
         return np.concatenate(
             [
-                self._pass.rows_times(v, by_sums) + by_unknowns @ unknowns
+                self._pass.times_columns(v, by_sums) + unknowns @ by_unknowns
                 for by_sums, by_unknowns in self._backward
             ]
         )
@@ -96,16 +95,13 @@ class ResidualBlock:
     def transposed_times(self, u: Vector) -> Vector:
         total, shares = np.zeros(self._ansatz.size), u.reshape(self.residuals.shape)
         for share, (by_sums, by_unknowns) in zip(shares, self._backward, strict=True):
-            total += np.concatenate([self._pass.sum_rows(share, by_sums), share @ by_unknowns])
+            total += np.concatenate([self._pass.sum_columns(share, by_sums), by_unknowns @ share])
         return total
 
     def uses(self, layer: int) -> tuple[Matrix, Matrix]:
-        """Return rows of a layer's inputs, bias included, and of the derivatives by its sums."""
-        jet = self._pass.activities[layer]
-        biases = np.zeros((*jet.shape[:2], 1))
-        biases[0] = 1.0
-        deltas = [np.concatenate(by_sums[layer]) for by_sums, _ in self._backward]
-        return np.concatenate(np.dstack([jet, biases])), np.vstack(deltas)
+        """Return a layer's inputs and the derivatives by its sums, with a column for each use."""
+        deltas = [np.hstack(by_sums[layer]) for by_sums, _ in self._backward]
+        return np.hstack(self._pass.activities[layer]), np.hstack(deltas)
 
 
 class Collocation(Task):
@@ -192,8 +188,8 @@ class Collocation(Task):
         factors = []
         for layer, places in enumerate(self.ansatz.shape.matrices(np.arange(self.size))):
             uses = [block.uses(layer) for block in blocks]
-            inputs, deltas = map(np.vstack, zip(*uses, strict=True))
-            products = inputs.T @ inputs / len(inputs), scale * deltas.T @ deltas
+            inputs, deltas = map(np.hstack, zip(*uses, strict=True))
+            products = inputs @ inputs.T / inputs.shape[1], scale * deltas @ deltas.T
             factors.append(KroneckerFactors(places.astype(np.int64), *products))
         return factors
 

@@ -25,6 +25,7 @@ from era_lab.equations.verdict import judge
 from era_lab.errors import InputError
 from era_lab.execution.threads import one_blas_thread
 from era_lab.models.solution import Solution, cell_centres
+from era_lab.native.compilation import jit_enabled
 from era_lab.native.fingerprint import fingerprint
 from era_lab.network.jets.ansatz import Ansatz
 
@@ -112,7 +113,7 @@ class Equation(AdaptiveCollocation):
         )
         offsets, spreads = first_scales(terms, self._guesses)
         units = np.where(self._guesses == 0.0, 1.0, abs(self._guesses))
-        ansatz = Ansatz(box, layers, self._activations[0], offsets, spreads, units)
+        ansatz = Ansatz(box, layers, self._activations[0], offsets, spreads, units, jit_enabled())
         task = self._first_task(ansatz, terms, count)
         super().__init__(ansatz, terms, task.points, task.weights)
         if EASE not in named:

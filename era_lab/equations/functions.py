@@ -11,7 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.errors import InputError
 from era_lab.network.jets.ansatz import Box
-from era_lab.network.jets.passes import Derivative
+from era_lab.network.jets.calculus import Derivative
 
 EASE = "ease"  # a function with this parameter has easier forms, below its real one at 1
 STEP = 6e-6  # the cube root of the rounding error, which suits central differences

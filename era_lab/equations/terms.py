@@ -12,7 +12,8 @@ from era_lab.equations.functions import FieldDerivative, FieldValues, call
 from era_lab.equations.regions import Locus
 from era_lab.errors import InputError
 from era_lab.network.jets.ansatz import Box
-from era_lab.network.jets.passes import Calculus, Jet, calculus_for
+from era_lab.network.jets.calculus import Calculus, calculus_for
+from era_lab.network.jets.passes import Jet
 
 TRIAL_POINTS = 37  # no count of results, so a transposed answer is plain
 
@@ -91,16 +92,16 @@ class Term:
         return calculus_for(tuple(read.derivative for read in self.reads))
 
     @cached_property
-    def places(self) -> tuple[list[int], slice, list[int]]:
+    def places(self) -> tuple[list[int], list[int]]:
         """Index a jet, to give a row for each read."""
         derivatives = [self.calculus.derivatives.index(read.derivative) for read in self.reads]
-        return derivatives, slice(None), [read.field for read in self.reads]
+        return derivatives, [read.field for read in self.reads]
 
     def draw(self, count: int, random: np.random.Generator) -> Matrix:
         return np.asarray(self.measured) if self.locus is None else self.locus.draw(count, random)
 
     def arguments(self, fields: Jet, unknowns: Vector) -> Matrix:
-        return np.vstack([fields[self.places], np.outer(unknowns, np.ones(fields.shape[1]))])
+        return np.vstack([fields[self.places], np.outer(unknowns, np.ones(fields.shape[2]))])
 
     def __call__(self, points: Matrix, arguments: Matrix) -> Matrix:
         """Return a row for each result."""

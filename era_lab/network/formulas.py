@@ -107,18 +107,19 @@ def elementwise(function: Callable[..., Any], *arrays: Any) -> Any:
     if arrays[0].dtype != object:
         return function(*arrays)
     formulas = trace(function, len(arrays))
-    values = [evaluate(formulas, group, _in_a_kernel) for group in np.broadcast(*arrays)]
+    values = [evaluate(formulas, group, carry_out) for group in np.broadcast(*arrays)]
     results = [
         np.array(column, object).reshape(arrays[0].shape) for column in zip(*values, strict=True)
     ]
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _in_a_kernel(name: str, *operands: Any) -> Any:
+def carry_out(name: str, *operands: Any) -> Any:
+    """Carry out one of a formula's operations, on numbers or on a kernel's symbols."""
     if name in ARITHMETIC:
         return ARITHMETIC[name](*operands)
-    symbol = next((x for x in operands if not isinstance(x, float)), None)
+    symbol = next((x for x in operands if not isinstance(x, float | np.ndarray)), None)
     if symbol is None:
-        return float(getattr(np, name)(*operands))
+        return np.asarray(getattr(np, name)(*operands), np.float64)[()]
     first, *others = map(symbol.lift, operands)
     return getattr(first, name)(*others)

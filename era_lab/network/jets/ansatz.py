@@ -9,7 +9,8 @@ import numpy as np
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.errors import InputError
 from era_lab.network.architecture import Architecture
-from era_lab.network.jets.passes import Calculus, Derivative, Jet, JetPass, calculus_for
+from era_lab.network.jets.calculus import Calculus, Derivative, calculus_for
+from era_lab.network.jets.passes import Jet, JetPass, rules_for, with_bias
 
 MOST_VARIABLES = 4  # in more, a few thousand points say too little about the box
 HIGHEST_ORDER = 4  # as in beams and plates
@@ -59,7 +60,8 @@ class Box:
     def jet(self, points: Matrix, calculus: Calculus) -> Jet:
         """Return the network's inputs, with their derivatives by the scaled variables."""
         scaled = 2.0 * (points[:, : len(self.names)] - self.low) / (self.high - self.low) - 1.0
-        jet = np.zeros((len(calculus.derivatives), len(points), self.inputs))
+        jet = with_bias(len(calculus.derivatives), self.inputs, len(points))
+        jet[:, :-1] = 0.0
         for place, derivative in enumerate(calculus.derivatives):
             order = len(derivative)
             for variable, name in enumerate(self.names):
@@ -68,10 +70,10 @@ class Box:
                 if name in self.periodic:
                     angle = np.pi * (scaled[:, variable] + order / 2)
                     second = len(self.names) + self.periodic.index(name)
-                    jet[place, :, variable] = np.pi**order * np.cos(angle)
-                    jet[place, :, second] = np.pi**order * np.sin(angle)
+                    jet[place, variable] = np.pi**order * np.cos(angle)
+                    jet[place, second] = np.pi**order * np.sin(angle)
                 elif order < 2:
-                    jet[place, :, variable] = 1.0 if order else scaled[:, variable]
+                    jet[place, variable] = 1.0 if order else scaled[:, variable]
         return jet
 
 
@@ -85,11 +87,16 @@ class Ansatz:
     offsets: Vector
     spreads: Vector
     unknown_units: Vector  # unknown = unit * weight
+    is_compiled: bool = False  # which repays its pause only in training
 
     @cached_property
     def shape(self) -> Architecture:
         layers = (self.box.inputs, *self.hidden, len(self.offsets))
         return Architecture(layers, self.activation, "linear")
+
+    @cached_property
+    def _units(self) -> dict[Calculus, Matrix]:
+        return {}
 
     @property
     def size(self) -> int:
@@ -100,20 +107,25 @@ class Ansatz:
 
     def units(self, calculus: Calculus) -> Matrix:
         """Return what turns each derivative of each output into the user's units."""
-        return np.outer(list(map(self.box.unit, calculus.derivatives)), self.spreads)
+        if calculus not in self._units:
+            sizes = list(map(self.box.unit, calculus.derivatives))
+            self._units[calculus] = np.outer(sizes, self.spreads)
+        return self._units[calculus]
 
-    def carry(self, w: Vector, points: Matrix, calculus: Calculus) -> tuple[JetPass, Jet]:
-        """Return the pass over the points, and the fields' jet."""
-        forward = JetPass(self.shape, calculus, w, self.box.jet(points, calculus))
-        fields = forward.outputs * self.units(calculus)[:, None]
-        fields[0] += self.offsets
+    def carry(self, w: Vector, inputs: Jet, calculus: Calculus) -> tuple[JetPass, Jet]:
+        """Return the pass from a jet of the box, and the fields' jet."""
+        rules = rules_for(self.shape.units[0], calculus, self.is_compiled)
+        forward = JetPass(self.shape, rules, w, inputs)
+        fields = forward.outputs * self.units(calculus)[:, :, None]
+        fields[0] += self.offsets[:, None]
         return forward, fields
 
     def evaluate(self, w: Vector, points: Matrix, derivative: Derivative = ()) -> Matrix:
         """Return one derivative, with a row for each point and a column for each field."""
         calculus = calculus_for((derivative,))
         blocks = np.split(points, range(POINTS_IN_A_BLOCK, len(points), POINTS_IN_A_BLOCK))
-        return np.concatenate([self.carry(w, block, calculus)[1][-1] for block in blocks])
+        jets = (self.carry(w, self.box.jet(block, calculus), calculus)[1] for block in blocks)
+        return np.concatenate([jet[-1].T for jet in jets])
 
     def rescaled(
         self, w: Vector, spreads: Vector, unknown_units: Vector

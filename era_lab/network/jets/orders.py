@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from era_lab.core.arrays import Matrix
 from era_lab.core.components import Activation
-from era_lab.network.formulas import Formula, Symbol, evaluate
+from era_lab.network.formulas import Formula, Symbol, carry_out, evaluate
 from era_lab.network.units import formulas_of
 
 # The derivative of each operation's result f by each of its operands.
@@ -36,22 +35,22 @@ class ActivationDerivatives:
     """Gives f(z), f'(z) and so on up to an order, as a list of operations without repeats."""
 
     def __init__(self, unit: Activation, order: int) -> None:
-        self._function = unit.function
         self._operations: list[tuple[Any, ...]] = []  # an operand is a constant or a position
-        self._slope = self._add(formulas_of(unit)[1])
+        self._value, slope, _ = formulas_of(unit)
+        self._slope = self._add(slope)
         self._results: list[Formula] = [OUTPUT]
         for _ in range(order):
             self._results.append(self._differentiate(self._results[-1]))
 
-    def __call__(self, z: Matrix) -> list[Any]:
-        values = [z, self._function(z)]
+    def __call__(self, z: Any) -> list[Any]:
+        """z is an array, or a kernel's symbol."""
+        values = [z, *evaluate([self._value], [z], carry_out)]
 
         def value(operand: Any) -> Any:
             return operand if isinstance(operand, float) else values[operand]
 
         for name, *operands in self._operations:
-            result = getattr(np, name)(*map(value, operands))
-            values.append(np.asarray(result, np.float64))
+            values.append(carry_out(name, *map(value, operands)))
         return list(map(value, self._results))
 
     def _add(self, formula: Formula) -> Formula:

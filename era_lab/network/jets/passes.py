@@ -1,139 +1,115 @@
-"""Carries a jet, which is a value with some of its derivatives, forward and back through a network.
+"""Carries a jet forward and back through a network.
 
-A jet is an array with an axis for the derivatives, one for the points and one for the units.
+Here a jet is an array, with an axis for the derivatives, one for the units and one for the points.
 """
 
 import operator
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
-from itertools import combinations
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.components import Activation
+from era_lab.native.cache import source_digest
+from era_lab.native.compilation import compiling
 from era_lab.network.architecture import Architecture
+from era_lab.network.jets.calculus import Calculus
 from era_lab.network.jets.orders import derivatives_of
+from era_lab.network.units import formulas_of
 
-Derivative: TypeAlias = tuple[int, ...]  # the variables, in order: (0, 0, 1) is u_xxt, () is u
 Jet: TypeAlias = np.ndarray
 
 
-def _splits(whole: Derivative) -> Iterator[tuple[Derivative, Derivative]]:
-    """Yield every way to take some of the variables, with the rest."""
-    places = range(len(whole))
-    for size in range(len(whole) + 1):
-        for taken in combinations(places, size):
-            yield tuple(whole[i] for i in taken), tuple(whole[i] for i in places if i not in taken)
+class Rule:
+    """A function of jets that fills `out`, by NumPy or by a kernel that suits any network's size."""
+
+    def __init__(self, function: Callable[..., Sequence[Any]], key: object | None) -> None:
+        self._function, self._key = function, key
+        self._kernel: Any = None
+
+    def __call__(self, out: Jet, *jets: Jet) -> None:
+        if self._key is not None and self._kernel is None:
+            with compiling:
+                from era_lab.native.simd.pointwise import PointwiseKernel
+
+            key = source_digest(Path(__file__).parents[1]), self._function.__name__, self._key
+            self._kernel = PointwiseKernel(key, self._function, tuple(map(len, jets)), out.ndim)
+        if self._kernel and out.shape[-1] >= self._kernel.width:
+            self._kernel(out, *jets)
+        else:
+            for row, result in zip(out, self._function(*jets), strict=True):
+                row[:] = result
 
 
-def _partitions(whole: Derivative) -> Iterator[tuple[Derivative, ...]]:
-    if not whole:
-        yield ()
-        return
-    for taken, rest in _splits(whole[1:]):
-        for others in _partitions(rest):
-            yield tuple(sorted([(whole[0], *taken), *others]))
+class Rules(NamedTuple):
+    activate: Rule
+    pull_back: Rule
+    contract: Rule
 
 
-def _product(count: int, factors: Iterable[Any]) -> Any:
-    product = reduce(operator.mul, factors)
-    return product if count == 1 else count * product
+@cache
+def rules_for(unit: Activation, calculus: Calculus, is_compiled: bool) -> Rules:
+    def activate(z: Any) -> list[Any]:
+        return calculus.compose(derivatives_of(unit, calculus.order)(z[0]), z)
+
+    def pull_back(z: Any, by_y: Any) -> list[Any]:
+        slopes = derivatives_of(unit, calculus.order + 1)(z[0])[1:]
+        return calculus.pull_back(calculus.compose(slopes, z), by_y)
+
+    def contract(y: Any, by_z: Any) -> list[Any]:
+        return [reduce(operator.add, map(operator.mul, y, by_z))]
+
+    key = (formulas_of(unit), calculus.derivatives) if is_compiled else None
+    return Rules(Rule(activate, key), Rule(pull_back, key), Rule(contract, key and ()))
 
 
-class Calculus:
-    """The chain rule, for jets that hold the wanted derivatives and those that they rest on."""
-
-    def __init__(self, wanted: tuple[Derivative, ...]) -> None:
-        needed = {part for whole in ((), *wanted) for part, _ in _splits(whole)}
-        self.derivatives = sorted(needed, key=lambda derivative: (len(derivative), derivative))
-        self.order = len(self.derivatives[-1])
-        place = self.derivatives.index
-        self._faa_di_bruno = [
-            Counter(tuple(map(place, parts)) for parts in _partitions(whole))
-            for whole in self.derivatives[1:]
-        ]
-        self._leibniz = Counter(
-            (place(whole), place(part), place(rest))
-            for whole in self.derivatives
-            for part, rest in _splits(whole)
-            if rest
-        )
-
-    def compose(self, f: list[Any], z: Jet) -> Jet:
-        """Return the jet of f(z), given f and its derivatives at the value of z."""
-        y = np.empty_like(z)
-        y[0] = f[0]
-        for whole, terms in enumerate(self._faa_di_bruno, 1):
-            np.multiply(f[1], z[whole], out=y[whole])
-            for parts, count in terms.items():
-                if len(parts) > 1:
-                    y[whole] += _product(count, [f[len(parts)], *(z[part] for part in parts)])
-        return y
-
-    def pull_back(self, slope: Jet, by_y: Jet) -> Jet:
-        """Turn derivatives by the jet of f(z) into those by z's. `slope` is the jet of f'(z)."""
-        by_z: Jet = by_y * slope[0]
-        for (whole, part, rest), count in self._leibniz.items():
-            by_z[part] += _product(count, [slope[rest], by_y[whole]])
-        return by_z
-
-
-calculus_for = cache(Calculus)
+def with_bias(derivatives: int, units: int, points: int) -> Jet:
+    """Return room for some units' jet, followed by that of the constant 1."""
+    jet = np.empty((derivatives, units + 1, points))
+    jet[0, -1], jet[1:, -1] = 1.0, 0.0
+    return jet
 
 
 class JetPass:
     """One forward pass, which then gives derivatives by the weights."""
 
-    def __init__(self, shape: Architecture, calculus: Calculus, w: Vector, inputs: Jet) -> None:
-        self._shape, self._calculus, self._matrices = shape, calculus, shape.matrices(w)
+    def __init__(self, shape: Architecture, rules: Rules, w: Vector, inputs: Jet) -> None:
+        self._shape, self._rules, self._matrices = shape, rules, shape.matrices(w)
         self.activities = [inputs]
-        self._hidden: list[tuple[list[Any], Jet]] = []
-        activation = derivatives_of(shape.units[0], calculus.order + 1)
+        self._sums: list[Jet] = []
         for matrix in self._matrices[:-1]:
-            z = self._sums(matrix)
-            f = activation(z[0])
-            self._hidden.append((f[1:], z))
-            self.activities.append(calculus.compose(f, z))
-        self.outputs = self._sums(self._matrices[-1])
+            z = matrix.T @ self.activities[-1]
+            y = with_bias(*z.shape)
+            rules.activate(y[:, :-1], z)
+            self._sums.append(z)
+            self.activities.append(y)
+        self.outputs = self._matrices[-1].T @ self.activities[-1]
 
-    def _sums(self, matrix: Matrix) -> Jet:
-        z: Jet = self.activities[-1] @ matrix[:-1]
-        z[0] += matrix[-1]
-        return z
+    def backward(self, by_outputs: Jet) -> list[Jet]:
+        """Turn a result's derivatives by the outputs into those by each layer's sums."""
+        by_sums = [by_outputs]
+        for matrix, z in zip(self._matrices[:0:-1], self._sums[::-1], strict=True):
+            by_z = np.empty_like(z)
+            self._rules.pull_back(by_z, z, matrix[:-1] @ by_sums[0])
+            by_sums.insert(0, by_z)
+        return by_sums
 
-    def backward(self, by_outputs: list[Jet]) -> list[list[Jet]]:
-        """For each result, turn derivatives by the outputs into those by each layer's sums."""
-        layers = [[jet] for jet in by_outputs]
-        for matrix, (f, z) in zip(self._matrices[:0:-1], self._hidden[::-1], strict=True):
-            slope = self._calculus.compose(f, z)
-            for by_sums in layers:
-                by_sums.insert(
-                    0, self._calculus.pull_back(slope, by_sums[0] @ matrix[:-1].T.copy())
-                )
-        return layers
+    def fill_columns(self, out: Matrix, by_sums: list[Jet]) -> None:
+        """Write the result's derivatives by the weights, with a column for each point."""
+        for layer, y, by_z in zip(self._shape.matrices(out), self.activities, by_sums, strict=True):
+            self._rules.contract(layer[None], y[:, :, None], by_z[:, None])
 
-    def fill_rows(self, rows: Matrix, by_sums: list[Jet], points: slice) -> None:
-        """Write the derivatives by the weights into a row for each of some points."""
-        for span, y, by_z in zip(self._shape.spans, self.activities, by_sums, strict=True):
-            layer = rows[:, span].reshape(len(rows), -1, by_z.shape[2])
-            left, right = y.transpose(1, 2, 0)[points], by_z.transpose(1, 0, 2)[points]
-            np.matmul(left, right, out=layer[:, :-1])
-            layer[:, -1] = by_z[0, points]
+    def sum_columns(self, shares: Vector, by_sums: list[Jet]) -> Vector:
+        """Return the sum of those columns, each times its share, without forming them."""
+        layers = zip(self.activities, by_sums, strict=True)
+        return np.concatenate([(y @ (by_z * shares).mT).sum(axis=0).ravel() for y, by_z in layers])
 
-    def sum_rows(self, shares: Vector, by_sums: list[Jet]) -> Vector:
-        """Return the sum of those rows, each times its share, without forming them."""
-        parts = []
-        for y, by_z in zip(self.activities, by_sums, strict=True):
-            shared = by_z * shares[:, None]
-            parts.append((y.reshape(-1, y.shape[2]).T @ shared.reshape(-1, by_z.shape[2])).ravel())
-            parts.append(shares @ by_z[0])
-        return np.concatenate(parts)
-
-    def rows_times(self, v: Vector, by_sums: list[Jet]) -> Vector:
-        """Return the product of each of those rows with v."""
-        total = np.zeros(self.outputs.shape[1])
+    def times_columns(self, v: Vector, by_sums: list[Jet]) -> Vector:
+        """Return the product of v with each of those columns."""
+        total = np.zeros(self.outputs.shape[-1])
         for matrix, y, by_z in zip(self._shape.matrices(v), self.activities, by_sums, strict=True):
-            total += np.einsum("dpu,dpu->p", y @ matrix[:-1], by_z) + by_z[0] @ matrix[-1]
+            total += np.einsum("dup,dup->p", matrix.T @ y, by_z)
         return total
