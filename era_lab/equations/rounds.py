@@ -14,8 +14,7 @@ from era_lab.equations.collocation import Collocation
 from era_lab.errors import ComponentError, InputError
 from era_lab.scenarios.experiment import compose
 
-EPOCHS = 15  # in a round: more let a front slip between the points
-STEP = {"name": "geodesic", "shrink": 2.0, "grow": 3.0}  # so that most first trials succeed
+EPOCHS = 5  # in a round: more let a front slip between the points
 FIRST_DAMPING = 1e-3  # as a share of the largest curvature
 LEAST_DAMPING = 1e-20  # below the rounding of that curvature, so only to keep it positive
 LEAST_SPREAD = 1e-3  # of the first one, or a field that is constant would be judged by its noise
@@ -41,13 +40,13 @@ class Descent(NamedTuple):
 
 
 def descend(task: Collocation, w: Vector, damping: float) -> Descent:
-    """Run geodesic Levenberg-Marquardt, from the damping at which it last stopped."""
+    """Run Levenberg-Marquardt, from the damping at which it last stopped."""
     dampings = [0.0]
 
     def observe(run: Run) -> None:
         dampings.append(run._region.damping or dampings[-1])
 
-    experiment = compose(task, "lm", STEP | {"tau": damping}, runs=1, max_epochs=EPOCHS)
+    experiment = compose(task, "lm", {"name": "anderson", "tau": damping}, runs=1, max_epochs=EPOCHS)
     engine = Engine(experiment.composition, experiment.settings, observe)
     batch = draw_batch(task, experiment.settings, 0, np.zeros(1, np.int64), w[None])
     try:
