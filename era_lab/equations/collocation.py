@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,16 +20,28 @@ from era_lab.network.jets.passes import Jet
 LEAST_UNKNOWN_STEP = 1e-9  # of its unit, for differences by an unknown that is near zero
 
 
+@dataclass(frozen=True, eq=False)
+class PointBlock:
+    """Some of a term's points, with what does not change as the network learns."""
+
+    term: Term
+    points: Matrix
+    weights: Vector  # of its results
+
+    @cached_property
+    def inputs(self) -> Jet:
+        return self.term.box.jet(self.points, self.term.calculus)
+
+
 class ResidualBlock:
     """A term's residuals at some points, for one w. Their derivatives are found when asked for."""
 
-    def __init__(
-        self, ansatz: Ansatz, w: Vector, term: Term, points: Matrix, weights: Vector
-    ) -> None:
-        self._ansatz, self.term, self.points, self._weights = ansatz, term, points, weights
-        self._pass, fields = ansatz.carry(w, ansatz.box.jet(points, term.calculus), term.calculus)
-        self.arguments = term.arguments(fields, ansatz.unknowns(w))
-        self.residuals = weights[:, None] * term(points, self.arguments)  # a row for each result
+    def __init__(self, ansatz: Ansatz, w: Vector, where: PointBlock) -> None:
+        self._ansatz, self.term, self.points = ansatz, where.term, where.points
+        self._weights = where.weights[:, None]
+        self._pass, fields = ansatz.carry(w, where.inputs, self.term.calculus)
+        self.arguments = self.term.arguments(fields, ansatz.unknowns(w))
+        self.residuals = self._weights * self.term(self.points, self.arguments)  # a row a result
 
     @cached_property
     def units(self) -> Vector:
@@ -51,7 +64,7 @@ class ResidualBlock:
         def results(arguments: Matrix, chosen: Any) -> Matrix:
             return self.term(self.points[chosen], arguments)
 
-        return slopes(results, self.arguments, self._sizes) * self._weights[:, None]
+        return slopes(results, self.arguments, self._sizes) * self._weights
 
     def magnitudes(self) -> Matrix:
         """Return how large the parts are that should cancel in each residual."""
@@ -126,16 +139,19 @@ class Collocation(Task):
         # about a trial point between two questions about the model's point.
         self._kept: dict[tuple[int, bool], tuple[bytes, list[ResidualBlock]]] = {}
 
-    def blocks_of(
-        self, term: int, w: Vector, chosen: Indices | None = None
-    ) -> Iterator[ResidualBlock]:
-        points = self.points[term]
-        weights = self.weights[term] * math.sqrt(self.residual_count / len(points))
-        if chosen is not None:
-            points = points[chosen]
-        for first in range(0, len(points), POINTS_IN_A_BLOCK):
-            part = points[first : first + POINTS_IN_A_BLOCK]
-            yield ResidualBlock(self.ansatz, w, self.terms[term], part, weights)
+    def _split(self, term: int, chosen: Indices | slice) -> list[PointBlock]:
+        weights = self.weights[term] * math.sqrt(self.residual_count / len(self.points[term]))
+        points = self.points[term][chosen]
+        firsts = range(0, len(points), POINTS_IN_A_BLOCK)
+        parts = (points[first : first + POINTS_IN_A_BLOCK] for first in firsts)
+        return [PointBlock(self.terms[term], part, weights) for part in parts]
+
+    @cached_property
+    def _point_blocks(self) -> list[list[PointBlock]]:
+        return [self._split(term, slice(None)) for term in range(len(self.terms))]
+
+    def blocks_of(self, term: int, w: Vector) -> Iterator[ResidualBlock]:
+        return (ResidualBlock(self.ansatz, w, where) for where in self._point_blocks[term])
 
     def _blocks(self, w: Vector, *, is_linearised: bool = False) -> list[ResidualBlock]:
         thread, key = threading.get_ident(), w.tobytes()
@@ -196,5 +212,6 @@ class Collocation(Task):
     def _chosen_blocks(self, w: Vector, patterns: Indices) -> Iterator[ResidualBlock]:
         """The patterns are the points of one term after another."""
         for term, points in enumerate(self.points):
-            yield from self.blocks_of(term, w, patterns[(patterns >= 0) & (patterns < len(points))])
+            for where in self._split(term, patterns[(patterns >= 0) & (patterns < len(points))]):
+                yield ResidualBlock(self.ansatz, w, where)
             patterns = patterns - len(points)

@@ -101,7 +101,10 @@ class Term:
         return np.asarray(self.measured) if self.locus is None else self.locus.draw(count, random)
 
     def arguments(self, fields: Jet, unknowns: Vector) -> Matrix:
-        return np.vstack([fields[self.places], np.outer(unknowns, np.ones(fields.shape[2]))])
+        arguments = np.empty((len(self.reads) + len(unknowns), fields.shape[2]))
+        arguments[: len(self.reads)] = fields[self.places]
+        arguments[len(self.reads) :] = unknowns[:, None]
+        return arguments
 
     def __call__(self, points: Matrix, arguments: Matrix) -> Matrix:
         """Return a row for each result."""
