@@ -33,7 +33,7 @@ def solve(problem, seed, effort):
     solution = task.solve(seed, effort=effort, progress=False)
     seconds = time.process_time() - began
     error = relative_error(task, solution(*grid(task)))
-    network = f"{solution.activation} {'-'.join(map(str, solution.hidden))}"
+    network = f"{'-'.join(solution.activations[:2])} {'-'.join(map(str, solution.hidden))}"
     verdict = "converged" if solution.is_converged else "NOT CONVERGED"
     print(
         f"{problem}, seed {seed}: error {error:.1e} in {seconds:.1f} s, "

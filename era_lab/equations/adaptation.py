@@ -39,11 +39,17 @@ class AdaptiveCollocation(Collocation):
     _eased: Collocation | None = None
 
     def eased(self, range_: float) -> Collocation:
+        """Give the range to the functions that name `ease`, or else pull the data to their level.
+
+        That is r(w) - (1 - range) r(0), since the fields are at their level where w is 0. For a
+        linear equation it scales every source, condition and measurement as ERA scales targets.
+        """
         if range_ == 1.0:
             return self
         latest = self._eased  # a stage asks for it at every evaluation
         if latest is None or latest.terms[0].ease != range_:
-            terms = [replace(term, ease=range_) for term in self.terms]
+            level = None if any(term.names_ease for term in self.terms) else self.ansatz.offsets
+            terms = [replace(term, ease=range_, level=level) for term in self.terms]
             latest = self._eased = Collocation(self.ansatz, terms, self.points, self.weights)
         return latest
 

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.components import Activation
+from era_lab.core.task import Operation
 from era_lab.equations import statement
 from era_lab.equations.adaptation import CANDIDATES, AdaptiveCollocation, balanced, spread_points
 from era_lab.equations.collocation import Collocation
@@ -17,24 +19,25 @@ from era_lab.equations.functions import EASE, bind, call, parameters_of
 from era_lab.equations.horizon import time_of
 from era_lab.equations.progress import showing
 from era_lab.equations.regions import Locus
-from era_lab.equations.rounds import Growable, Training
+from era_lab.equations.rounds import Choices, Training
 from era_lab.equations.scales import first_scales
 from era_lab.equations.solving import Search
 from era_lab.equations.terms import Term
-from era_lab.equations.verdict import judge
 from era_lab.errors import InputError
 from era_lab.execution.threads import one_blas_thread
-from era_lab.models.solution import Solution, cell_centres
+from era_lab.models.solution import Solution, map_of_region
 from era_lab.native.compilation import jit_enabled
 from era_lab.native.fingerprint import fingerprint
 from era_lab.network.jets.ansatz import Ansatz
+from era_lab.network.jets.calculus import calculus_for
+from era_lab.network.units import steepness
 
 Function = Callable[..., Any]
 
 # By the number of variables. `solve` adds units and points where they are lacking.
 HIDDEN = {1: (10, 10, 10), 2: (12, 12, 12, 12), 3: (14, 14, 14, 14), 4: (14, 14, 14, 14)}
 POINTS = {1: 300, 2: 800, 3: 1200, 4: 1500}
-ACTIVATIONS = ("tanh", "sine")  # the first suits fronts, and the second waves
+ACTIVATION = "tanh"  # in the lab, where methods take all hidden units to be alike
 TEST_POINTS = 10_000  # which give the distance from `exact` to about a hundredth of itself
 
 
@@ -83,18 +86,17 @@ class Equation(AdaptiveCollocation):
         self.fields = statement.as_names(fields)
         if not self.fields:
             raise InputError("fields must name at least one field.")
-        self.unknowns, self._guesses = statement.read_unknowns(unknowns or {})
+        guesses = statement.read_unknowns(unknowns or {})
+        self.unknowns, self._guesses = tuple(guesses), np.array([*guesses.values()])
         statement.check_names([*self.fields, *box.names, *self.unknowns, EASE])
         self.exact = None if exact is None else bind("exact", exact, box.names)
         inside = None if inside is None else bind("inside", inside, box.names)
 
-        named: set[str] = set()
-
         def term(name: str, locus: Locus, function: Function) -> Term:
             in_order, by_name = [*self.fields, *box.names], [*self.unknowns, EASE]
             bound = bind(name, function, in_order, by_name, exactly=box.names)
-            named.update(parameters_of(name, function))
-            return Term.over(locus, name, bound, self.fields, self._guesses)
+            tried = Term.over(locus, name, bound, self.fields, guesses)
+            return replace(tried, names_ease=EASE in parameters_of(name, function))
 
         self._domain = Locus(box, box.low, box.high, inside)
         terms = [term("the equation", self._domain, equation)]
@@ -103,21 +105,21 @@ class Equation(AdaptiveCollocation):
             terms += statement.read_measurements(measured, box, self.fields)
         statement.check_fields_are_read(terms)
 
-        self._growth = Growable(points=points is None, width=hidden is None)
-        self._activations = ACTIVATIONS if activation is None else (activation,)
+        self._choices = Choices(activation, points is not None, hidden is not None)
+        activation = activation or ACTIVATION
         variables = len(box.names)
         layers, count = statement.read_network(
             HIDDEN[variables] if hidden is None else hidden,
-            self._activations[0],
+            activation,
             POINTS[variables] if points is None else points,
         )
         offsets, spreads = first_scales(terms, self._guesses)
         units = np.where(self._guesses == 0.0, 1.0, abs(self._guesses))
-        ansatz = Ansatz(box, layers, self._activations[0], offsets, spreads, units, jit_enabled())
+        activations = (activation,) * len(layers)
+        ansatz = Ansatz(box, layers, activations, offsets, spreads, units, jit_enabled())
         task = self._first_task(ansatz, terms, count)
         super().__init__(ansatz, terms, task.points, task.weights)
-        if EASE not in named:
-            self.offers -= {"easing"}
+        self.offers |= {"layers", "activations"}
 
     def _first_task(self, ansatz: Ansatz, terms: Sequence[Term], count: int) -> Collocation:
         """Check that every term is finite at a usual start, and balance the terms there."""
@@ -150,9 +152,29 @@ class Equation(AdaptiveCollocation):
         """None of the task's own points is kept, so they stay fresh to judge the run by."""
         return self.redrawn(random).resampled(w, random)
 
+    def view_fields(self) -> Mapping[str, Any]:
+        """Add what the methods need that reshape a network or its targets."""
+        shape, at_rest = self.ansatz.shape, np.zeros(self.size)
+        at_rest[shape.size :] = self._guesses / self.ansatz.unknown_units
+        values = [self.ansatz.box.jet(at, calculus_for(()))[0, :-1] for at in self.points]
+        return {
+            **super().view_fields(),
+            "layers": np.array(shape.layers, np.int64),
+            "inputs": np.hstack(values),
+            "steepness": steepness(shape.units[0]),
+            "flat_error": np.nan_to_num(self.error(at_rest), posinf=0.0),
+        }
+
+    def operations(self, needs: Collection[str]) -> Mapping[str, Operation]:
+        def applying(unit: Activation) -> Operation:
+            return lambda _, sums, out: np.copyto(out, unit.function(sums)) or 0.0
+
+        hidden, *_, last = map(applying, self.ansatz.shape.units)
+        return {**super().operations(needs), "activate_hidden": hidden, "activate_outputs": last}
+
     def checksum(self) -> str:
         functions = [term.function for term in self.terms], self.exact
-        network = self.ansatz.hidden, self.ansatz.activation, self.ansatz.box.periodic
+        network = self.ansatz.hidden, self.ansatz.activations, self.ansatz.box.periodic
         scales = self.ansatz.offsets, self.ansatz.spreads, self._guesses
         return fingerprint((type(self), functions, network, scales, self.points))
 
@@ -175,16 +197,16 @@ class Equation(AdaptiveCollocation):
             _ = self._truth  # so that a mistake in it shows before the work
         with one_blas_thread(), np.errstate(all="ignore"), showing(progress) as show:
             random = np.random.default_rng(seed)
-            search, remarks = Search(self._growth, effort, random, show), ""
+            search, remarks = Search(self._choices, effort, random, show), ""
             try:
-                search.run([self._start(activation, random) for activation in self._activations])
+                search.run(self)
             except KeyboardInterrupt:
                 if search.leader is None:
                     raise
                 remarks = " The solve was interrupted, and this is the best that it had found."
-            if 0.0 < search.reached < 1.0 and not remarks:
-                remarks = self._describe_horizon(search.reached)
             assert search.leader is not None
+            if 0.0 < search.reached < 1.0 and not remarks and search.leader.verdict().doubt:
+                remarks = self._describe_horizon(search.reached)
             solution = self._conclude(search.leader, remarks)
         if not solution.is_converged:
             warnings.warn(solution.message, RuntimeWarning, stacklevel=2)
@@ -193,14 +215,9 @@ class Equation(AdaptiveCollocation):
     def solution(self, w: Vector) -> Solution:
         """Judge the weights that a run has found, and return them as a solution."""
         with one_blas_thread(), np.errstate(all="ignore"):
-            training = Training(self, np.array(w, float), self._growth, np.random.default_rng(0))
+            training = Training(self, np.array(w, float), self._choices, np.random.default_rng(0))
             training.consider(np.array(w, float))
             return self._conclude(training)
-
-    def _start(self, activation: str, random: np.random.Generator) -> tuple[Collocation, Vector]:
-        ansatz = replace(self.ansatz, activation=activation)
-        w = ansatz.start(random.random(ansatz.size), self._guesses)
-        return Collocation(ansatz, self.terms, self.points, self.weights), w
 
     def _describe_horizon(self, share: float) -> str:
         box, time = self.ansatz.box, time_of(self.terms)
@@ -209,8 +226,8 @@ class Equation(AdaptiveCollocation):
         return f" From the start, it could be followed only to about {box.names[time]} = {end:.2g}."
 
     def _conclude(self, training: Training, remarks: str = "") -> Solution:
-        review = training.final_review()
-        ansatz, verdict = review.task.ansatz, judge(review, self.unknowns)
+        verdict = training.verdict()
+        review, ansatz = verdict.review, verdict.review.task.ansatz
         if verdict.doubt:
             message = f"It has not converged. {verdict.doubt}"
         else:
@@ -228,13 +245,12 @@ class Equation(AdaptiveCollocation):
             is_converged=not verdict.doubt,
             message=message + remarks,
             test_error=self._distance(ansatz, review.w),
-            region=self._region(),
+            region=self._region(review.fresh.points[0]),
         )
 
-    def _region(self) -> str:
-        if self._domain.inside is None:
-            return ""
-        return "".join(np.where(self._domain.holds(cell_centres(self._domain.box)), "1", "0"))
+    def _region(self, points: Matrix) -> str:
+        domain = self._domain
+        return "" if domain.inside is None else map_of_region(domain.box, domain.holds, points)
 
     @cached_property
     def _validation(self) -> Collocation:

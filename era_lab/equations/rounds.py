@@ -11,6 +11,7 @@ from era_lab.core.engine import Engine, draw_batch
 from era_lab.core.running.run import Run
 from era_lab.equations.adaptation import Review, balanced
 from era_lab.equations.collocation import Collocation
+from era_lab.equations.verdict import Convergence, judge
 from era_lab.errors import ComponentError, InputError
 from era_lab.scenarios.experiment import compose
 
@@ -29,14 +30,17 @@ WIDENING = 3  # units in each layer
 WEIGHTED_MISFIT = 1e-4
 EMPHASIS_SHRINKAGE = 3.0  # the most in a round
 FINAL_POINTS = 30_000  # to find narrow features, at about the cost of three epochs
-WORK_IN_AN_EPOCH = 2e8  # whatever its size
-WORK_IN_A_ROW = 1500  # an epoch's time, but for J'J, as that many more weights in J'J
+# Work is counted in multiplications of J'J. These are the measured times of the rest, in that unit.
+WORK_IN_A_CALL = 2.5e7  # of the task, whatever its size
+WORK_IN_A_PASS = 45  # for each residual and weight
+PASSES_BESIDE = 50  # what a round's Jacobians and its review take
 
 
 class Descent(NamedTuple):
     w: Vector
     error: float
     damping: float  # as a share of the largest curvature
+    work: float
 
 
 def descend(task: Collocation, w: Vector, damping: float) -> Descent:
@@ -58,24 +62,28 @@ def descend(task: Collocation, w: Vector, damping: float) -> Descent:
     curvature = task.error_scale * engine.run.model.matrix
     share = dampings[-1] / (curvature.diagonal().max() or 1.0)
     damping = min(max(share, LEAST_DAMPING), FIRST_DAMPING) if share > 0.0 else FIRST_DAMPING
-    return Descent(batch.weights[0], engine.run.best_error, damping)
+    numbers, passes = task.residual_count * task.size, engine.run.functions + PASSES_BESIDE
+    work = EPOCHS * (numbers * task.size + task.size**3)
+    work += passes * (WORK_IN_A_PASS * numbers + WORK_IN_A_CALL)
+    return Descent(batch.weights[0], engine.run.best_error, damping, work)
 
 
 @dataclass(frozen=True)
-class Growable:
-    """What may grow: all that the user has not set."""
+class Choices:
+    """What the user has chosen, which `solve` leaves as it is."""
 
-    points: bool
-    width: bool
+    activation: str | None
+    has_points: bool
+    has_width: bool
 
 
 class Training:
     """Keeps the next round's task and start, and the best solution that any round has left."""
 
     def __init__(
-        self, task: Collocation, w: Vector, growth: Growable, random: np.random.Generator
+        self, task: Collocation, w: Vector, choices: Choices, random: np.random.Generator
     ) -> None:
-        self._growth, self._random = growth, random
+        self._choices, self._random = choices, random
         self._least_spreads = LEAST_SPREAD * task.ansatz.spreads
         self._damping = FIRST_DAMPING
         self._widened_at = 0
@@ -83,6 +91,7 @@ class Training:
         self._is_measured = np.array([term.locus is None for term in task.terms])
         self._task, self._w = balanced(task, w), w
         self._leaders: list[Review] = []  # the best solution after each round
+        self._verdict: Convergence | None = None  # on the best
 
     @property
     def rounds(self) -> int:
@@ -96,6 +105,10 @@ class Training:
         """Return the size of a solution's relative residuals, by default of the best so far."""
         return float(np.linalg.norm(self._emphasis * (review or self.best).shares))
 
+    def shortfall(self) -> float:
+        """Return the score with measurements in full, by which trainings can be compared."""
+        return float(np.linalg.norm(self.best.shares))
+
     def gain(self, rounds: int) -> float:
         """Return the factor by which the best score has fallen in the latest rounds."""
         if rounds >= self.rounds:
@@ -104,35 +117,37 @@ class Training:
 
     def advance(self) -> float:
         """Train for a round, and return its work: about the number of multiplications."""
-        task = self._task
-        descent = descend(task, self._w, self._damping)
+        descent = descend(self._task, self._w, self._damping)
         self._damping = descent.damping
         review = self.consider(descent.w)
         self._discount_noise(review)
         self._prepare(review, sum(review.squares) > OVERFITTING**2 * 2.0 * descent.error)
-        products = task.residual_count * task.size * (task.size + WORK_IN_A_ROW)
-        return EPOCHS * (products + task.size**3 + WORK_IN_AN_EPOCH)
+        return descent.work
 
     def consider(self, w: Vector) -> Review:
         """Review some weights of the present task, and keep them if they are the best."""
         review = Review(*self._rescaled(w), self._random)
         is_best = not self._leaders or self.score(review) < self.score()
         self._leaders.append(review if is_best else self.best)
+        if is_best:
+            self._verdict = None
         return review
 
-    def final_review(self) -> Review:
-        """Review the best weights again, since the points that chose them could flatter them."""
-        best = self.best
-        task = balanced(best.task, best.w, self._emphasis)
-        return Review(task, best.w, self._random, FINAL_POINTS)
+    def verdict(self) -> Convergence:
+        """Judge the best weights afresh, since the points that chose them could flatter them."""
+        if self._verdict is None:
+            best = self.best
+            task = balanced(best.task, best.w, self._emphasis)
+            self._verdict = judge(Review(task, best.w, self._random, FINAL_POINTS))
+        return self._verdict
 
     def _rescaled(self, w: Vector) -> tuple[Collocation, Vector]:
-        """Take the fields' spreads and the unknowns' units from the solution so far."""
+        """Take the fields' scales and the unknowns' units from the solution so far."""
         task, ansatz = self._task, self._task.ansatz
-        changes = ansatz.evaluate(w, task.points[0]) - ansatz.offsets
-        spreads = np.maximum(np.sqrt(np.mean(changes**2, axis=0)), self._least_spreads)
+        values = ansatz.evaluate(w, task.points[0])
+        spreads = np.maximum(values.std(axis=0), self._least_spreads)
         units = np.maximum(abs(ansatz.unknowns(w)), ansatz.unknown_units / UNIT_SHRINKAGE)
-        ansatz, w = ansatz.rescaled(w, spreads, units)
+        ansatz, w = ansatz.rescaled(w, values.mean(axis=0), spreads, units)
         return Collocation(ansatz, task.terms, task.points, task.weights), w
 
     def _discount_noise(self, review: Review) -> None:
@@ -151,9 +166,9 @@ class Training:
         )
         if is_overfitted and has_room:
             growth = POINT_GROWTH
-        elif is_slow and self._growth.width:
+        elif is_slow and not self._choices.has_width:
             ansatz, w = ansatz.widened(w, WIDENING, self._random)
             growth, self._widened_at = ansatz.size / review.task.size, self.rounds
-        task = review.resampled(growth if self._growth.points else 1.0)
+        task = review.resampled(1.0 if self._choices.has_points else growth)
         task = Collocation(ansatz, task.terms, task.points, task.weights)
         self._task, self._w = balanced(task, w, self._emphasis), w

@@ -71,17 +71,12 @@ def first_scales(terms: Sequence[Term], guesses: Vector) -> tuple[Vector, Vector
 
 def _probes(term: Term, offsets: Vector, guesses: Vector, random: np.random.Generator) -> Matrix:
     """Return a few even points, and any at which a result is quite unlike theirs."""
-
-    def at_rest(points: Matrix) -> Matrix:
-        state = [0.0 if derivative else offsets[field] for field, derivative in term.reads]
-        results = term(points, np.outer([*state, *guesses], np.ones(len(points))))
-        return np.where(np.isfinite(results), results, np.nan)
-
     probes = term.draw(PROBES, random)
     probes = probes[:: max(len(probes) // PROBES, 1)]
     scanned = term.draw(SCANNED, np.random.default_rng(1))
     peaks = []
-    for probed, results in zip(at_rest(probes), at_rest(scanned), strict=True):
+    at_rest = (term.at_rest(points, offsets, guesses) for points in (probes, scanned))
+    for probed, results in zip(*at_rest, strict=True):
         usual = np.median(probed)
         distances = np.nan_to_num(abs(results - usual))
         if distances.max() > STANDS_OUT * abs(probed - usual).max():

@@ -1,27 +1,28 @@
-"""`solve`: two networks race, and the better trains on until fresh points show no gain."""
+"""`solve`: one start after another is trained, until a solution has converged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from era_lab.core.arrays import Vector
+from era_lab.equations import starts
 from era_lab.equations.collocation import Collocation
 from era_lab.equations.horizon import anchored, drift, shortened, time_of
-from era_lab.equations.rounds import Growable, Training
+from era_lab.equations.rounds import Choices, Training
 
-RACE_ROUNDS = 3  # few, since the loser's work is wasted
 TOLERANCE = 3e-7  # of the relative residual, at an effort of 1
-WORK = 1e12  # multiplications at an effort of 1: some 300 epochs in two variables
-ROUGH = 1e-3  # a relative residual above this is no answer yet,
-OVERTIME = 3.0  # and may take so many times that work
+WORK = 4e11  # multiplications for a start, at an effort of 1: some 150 epochs in two variables
+OVERTIME = 4.0  # times that work may be spent in all, while nothing has converged
+ROUGH = 1e-3  # a start that stalls above this residual is given up
 LEAST_GAIN = 1.3  # a smaller fall of the residual could be the luck of the fresh points
-PATIENCE = 8  # rounds without that gain, after which it stops
-ROUGH_PATIENCE = 3  # the same, before a rough solution is sought again by a growing horizon
-FIRST_STRIDE = 0.125  # of the horizon, as a share of the whole time
+PATIENCE = 8  # rounds without that gain, which make a stall
+ROUGH_PATIENCE = 3  # the same for a rough solution
+FIRST_STRIDE = 0.125  # of a growing horizon, as a share of the whole time
 LEAST_STRIDE = 0.01  # a horizon that cannot move so far has met a blow-up
 STRIDE_GROWTH = 1.5  # less than the halving after a failure, which wastes a training
+STRIDE_GOAL = 1e-4  # the residual to aim for, since later strides build on this one
 MOST_DRIFT = 0.01  # a longer horizon that moves the earlier solution more has passed a blow-up
-EASY_ROUNDS = 2  # a stride that takes no more is followed by a longer one
+EASY_ROUNDS = 3  # a stride that takes no more is followed by a longer one
 
 
 class Search:
@@ -29,36 +30,65 @@ class Search:
 
     def __init__(
         self,
-        growth: Growable,
+        choices: Choices,
         effort: float,
         random: np.random.Generator,
         show: Callable[[str], object],
     ) -> None:
-        self._growth, self._effort, self._random, self._show = growth, effort, random, show
+        self._choices, self._random, self._show = choices, random, show
         self._tolerance = TOLERANCE / max(effort, effort**2)
-        self._rounds = 0
+        self._allowance = WORK * effort
         self._work = 0.0
+        self._rounds = 0
         self._where = ""  # for reports of progress
-        self.leader: Training | None = None
+        self._trainings: list[Training] = []  # over the whole domain
+        self._converged: Training | None = None
         self.reached = 0.0  # the share of the time over which a growing horizon has succeeded
 
-    def run(self, starts: list[tuple[Collocation, Vector]]) -> None:
-        trainings = [Training(task, w, self._growth, self._random) for task, w in starts]
-        for training in trainings * RACE_ROUNDS:
-            self._advance(training)
-            self.leader = min((each for each in trainings if each.rounds), key=Training.score)
-            if self.leader.score() < self._tolerance:
+    @property
+    def leader(self) -> Training | None:
+        begun = [training for training in self._trainings if training.rounds]
+        return self._converged or min(begun, key=Training.shortfall, default=None)
+
+    def run(self, task: Collocation) -> None:
+        for training in self._attempts(task):
+            self._trainings.append(training)
+            began = self._work
+            self._train(training, ROUGH, ROUGH_PATIENCE)
+            if training.score() <= ROUGH:
+                self._finish(training, began)
+            if self._converged or self._is_spent():
                 return
         assert self.leader is not None
-        task, w = starts[trainings.index(self.leader)]
-        self._train(self.leader, ROUGH, ROUGH_PATIENCE)
-        if self.leader.score() > ROUGH and time_of(task.terms) is not None:
-            self.leader = self._march(task, w) or self.leader
-        self._train(self.leader, self._tolerance, PATIENCE)
+        self._finish(self.leader, self._work)
 
-    def _train(self, training: Training, goal: float, patience: int) -> None:
+    def _attempts(self, task: Collocation) -> Iterator[Training]:
+        def drawn(start: starts.Start) -> tuple[Collocation, Vector]:
+            return start.drawn(task, self._choices.activation, self._random)
+
+        yield self._begin(*drawn(starts.USUAL))
+        yield self._begin(*drawn(starts.THIN_LAYERS))
+        if time_of(task.terms) is not None and (marched := self._march(*drawn(starts.USUAL))):
+            yield marched
+        yield self._begin(*drawn(starts.WAVES))
+        yield self._begin(*drawn(starts.THINNER_LAYERS))
+
+    def _begin(self, task: Collocation, w: Vector) -> Training:
+        return Training(task, w, self._choices, self._random)
+
+    def _finish(self, training: Training, began: float) -> None:
+        """Train to the tolerance, and into overtime if the allowance leaves a doubt."""
+        for limit in (began + self._allowance, np.inf):
+            self._train(training, self._tolerance, PATIENCE, limit)
+            if not training.verdict().doubt:
+                self._converged = training
+                return
+
+    def _train(self, training: Training, goal: float, patience: int, limit: float = np.inf) -> None:
+        if not training.rounds:
+            self._advance(training)
         while training.score() > goal and training.gain(patience) > LEAST_GAIN:
-            if self._is_spent(is_rough=training.score() > ROUGH):
+            if self._work > limit or self._is_spent():
                 return
             self._advance(training)
 
@@ -66,16 +96,13 @@ class Search:
         """Lengthen the horizon in strides, and return a training over the whole time, or none."""
         terms, stride, earlier = task.terms, FIRST_STRIDE, None
         while self.reached < 1.0:
-            if stride < LEAST_STRIDE or self._is_spent(is_rough=True):
+            if stride < LEAST_STRIDE or self._is_spent():
                 return None
             share = min(self.reached + stride, 1.0)
             short = shortened(task, terms, share, self._random)
-            if earlier is not None:
-                short = anchored(short, earlier)
-            training = Training(short, w, self._growth, self._random)
+            training = self._begin(short if earlier is None else anchored(short, earlier), w)
             self._where = f" over the first {share:.0%} of the time"
-            self._advance(training)
-            self._train(training, ROUGH, ROUGH_PATIENCE)
+            self._train(training, STRIDE_GOAL, ROUGH_PATIENCE)
             self._where = ""
             if training.score() > ROUGH or (earlier and drift(training.best, earlier) > MOST_DRIFT):
                 stride = (share - self.reached) / 2.0
@@ -84,14 +111,12 @@ class Search:
             task, w = earlier.task, earlier.w
             if training.rounds <= EASY_ROUNDS:
                 stride *= STRIDE_GROWTH
-        training = Training(
-            shortened(task, terms, 1.0, self._random), w, self._growth, self._random
-        )
+        training = self._begin(shortened(task, terms, 1.0, self._random), w)
         training.consider(w)
         return training
 
-    def _is_spent(self, is_rough: bool) -> bool:
-        return self._work > WORK * self._effort * (OVERTIME if is_rough else 1.0)
+    def _is_spent(self) -> bool:
+        return self._work > OVERTIME * self._allowance
 
     def _advance(self, training: Training) -> None:
         self._work += training.advance()

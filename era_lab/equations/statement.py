@@ -68,11 +68,10 @@ def read_box(domain: Mapping[str, Any], periodic: tuple[str, ...]) -> Box:
     return Box(tuple(domain), low, high, tuple(name for name in domain if name in periodic))
 
 
-def read_unknowns(unknowns: Any) -> tuple[tuple[str, ...], Vector]:
+def read_unknowns(unknowns: Any) -> dict[str, float]:
     if not isinstance(unknowns, Mapping):
         raise InputError("unknowns must give a first guess for each, as in {'k': 1.0}.")
-    guesses = [numbers(unknowns[k], f"the guess for {k}", [()], "a number") for k in unknowns]
-    return tuple(unknowns), np.array(guesses, np.float64)
+    return {k: numbers(unknowns[k], f"the guess for {k}", [()], "a number")[()] for k in unknowns}
 
 
 def read_network(hidden: Any, activation: str, points: Any) -> tuple[tuple[int, ...], int]:

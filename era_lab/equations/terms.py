@@ -1,6 +1,6 @@
 """The parts of a problem: its equation, its conditions and its measurements."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -34,7 +34,10 @@ class Term:
     results: int
     locus: Locus | None
     measured: Matrix | None = None  # the variables, and then the value
+    unknowns: tuple[str, ...] = ()
+    names_ease: bool = False
     ease: float = 1.0
+    level: Vector | None = None  # of each field, if a lower `ease` pulls the data towards that
 
     @classmethod
     def over(
@@ -43,7 +46,7 @@ class Term:
         name: str,
         function: Callable[..., Any],
         fields: tuple[str, ...],
-        guesses: Vector,
+        guesses: Mapping[str, float],
     ) -> "Term":
         """Try a function, to learn what it reads and how many results it has."""
         random = np.random.default_rng(0)
@@ -61,7 +64,7 @@ class Term:
                 FieldValues(locus.box, look_up, FieldDerivative(i, ())) for i in range(len(fields))
             ]
             columns = points[chosen].T.copy()
-            return call(name, function, columns.shape[1], [*given, *columns, *guesses, 1.0])
+            return call(name, function, columns.shape[1], [*given, *columns, *guesses.values(), 1.0])
 
         whole, part = results(slice(None)), results(slice(1, None, 2))
         if whole.dtype == bool:
@@ -77,7 +80,8 @@ class Term:
                 f"In {name}, the result at one point depends on other points. "
                 "Sums, means and differences over the points cannot be used."
             )
-        return cls(name, function, locus.box, fields, tuple(sorted(seen)), len(whole), locus)
+        reads = tuple(sorted(seen))
+        return cls(name, function, locus.box, fields, reads, len(whole), locus, None, (*guesses,))
 
     @classmethod
     def of_measurements(cls, box: Box, fields: tuple[str, ...], field: int, rows: Matrix) -> "Term":
@@ -108,8 +112,21 @@ class Term:
 
     def __call__(self, points: Matrix, arguments: Matrix) -> Matrix:
         """Return a row for each result."""
+        results = self._results(points, arguments)
+        if self.level is None:
+            return results
+        at_rest = self.at_rest(points, self.level, arguments[len(self.reads) :, 0])
+        return results - (1.0 - self.ease) * np.nan_to_num(at_rest)
+
+    def at_rest(self, points: Matrix, level: Vector, unknowns: Vector) -> Matrix:
+        """Return the results for fields that are constant, with NaN for any that is not finite."""
+        state = [0.0 if derivative else level[field] for field, derivative in self.reads]
+        results = self._results(points, np.outer([*state, *unknowns], np.ones(len(points))))
+        return np.where(np.isfinite(results), results, np.nan)
+
+    def _results(self, points: Matrix, arguments: Matrix) -> Matrix:
         if len(points) == self.results > 1:  # a square answer would not show which way round it is
-            return self(np.tile(points, (2, 1)), np.tile(arguments, 2))[:, : len(points)]
+            return self._results(np.tile(points, (2, 1)), np.tile(arguments, 2))[:, : len(points)]
         values = dict(zip(self.reads, arguments, strict=False))
         fields = [
             FieldValues(self.box, values.__getitem__, FieldDerivative(i, ()))

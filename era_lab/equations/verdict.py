@@ -27,18 +27,20 @@ CHANCE_CORRELATION = 3.0  # over the root of the count: noise seldom reaches it
 
 @dataclass(frozen=True)
 class Convergence:
+    review: Review
     residual: float
     doubt: str  # empty if it has converged
     standard_errors: dict[str, float]  # of the unknowns, if it has converged on measurements
 
 
-def judge(review: Review, unknowns: tuple[str, ...]) -> Convergence:
+def judge(review: Review) -> Convergence:
     terms = review.task.terms
+    unknowns = terms[0].unknowns
     laws = [i for i, term in enumerate(terms) if term.locus is not None]
     worst = max(laws, key=review.shares.__getitem__)
     residual = float(review.shares[worst])
     if review.failure:
-        return Convergence(residual, review.failure, {})
+        return Convergence(review, residual, review.failure, {})
     if residual > LARGEST_RESIDUAL:
         point = review.fresh.points[worst][abs(review.residuals[worst]).max(axis=0).argmax()]
         doubt = (
@@ -47,9 +49,9 @@ def judge(review: Review, unknowns: tuple[str, ...]) -> Convergence:
             "jump, the conditions may contradict each other or the equation, or it may need more "
             "effort."
         )
-        return Convergence(residual, doubt, {})
+        return Convergence(review, residual, doubt, {})
     if doubt := _describe_poor_fit(review):
-        return Convergence(residual, doubt, {})
+        return Convergence(review, residual, doubt, {})
     sensitivity = Sensitivity(review)
     amplification, loosest = sensitivity.amplification()
     weighted = max(math.sqrt(sum(review.squares[i] for i in laws)), LEAST_RESIDUAL)
@@ -61,9 +63,9 @@ def judge(review: Review, unknowns: tuple[str, ...]) -> Convergence:
             "so sensitive that it needs more effort."
         )
     if doubt or len(laws) == len(terms):
-        return Convergence(residual, doubt, {})
+        return Convergence(review, residual, doubt, {})
     errors = sensitivity.standard_errors().tolist()
-    return Convergence(residual, "", dict(zip(unknowns, errors, strict=True)))
+    return Convergence(review, residual, "", dict(zip(unknowns, errors, strict=True)))
 
 
 def _describe_poor_fit(review: Review) -> str:

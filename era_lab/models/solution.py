@@ -3,6 +3,7 @@
 import math
 import os
 import warnings
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -19,6 +20,7 @@ from era_lab.network.units import unit_called
 
 MARGIN = 1e-3  # of the box, by which a point may lie outside it and still have a value
 CELLS = {1: 1024, 2: 128, 3: 25, 4: 11}  # along each variable, in the map of a cut region
+OUTSIDE, NEAR_THE_CUT, INSIDE = "012"  # a cell in that map
 
 
 class Solution(ModelFile):
@@ -49,9 +51,9 @@ class Solution(ModelFile):
     offsets: list[float]
     spreads: list[float]
     hidden: list[pydantic.PositiveInt] = pydantic.Field(min_length=1)
-    activation: str
+    activations: list[str]  # of each hidden layer
     weights: list[float] = pydantic.Field(repr=False)
-    region: str = pydantic.Field(pattern="^[01]*$", repr=False)  # 1 for each cell inside a cut
+    region: str = pydantic.Field(pattern="^[012]*$", repr=False)  # a digit for each cell of a cut
 
     @classmethod
     def of(cls, ansatz: Ansatz, w: Vector, **findings: Any) -> Self:
@@ -62,7 +64,7 @@ class Solution(ModelFile):
             offsets=ansatz.offsets.tolist(),
             spreads=ansatz.spreads.tolist(),
             hidden=list(ansatz.hidden),
-            activation=ansatz.activation,
+            activations=list(ansatz.activations),
             weights=w[: ansatz.shape.size].tolist(),
             **findings,
         )
@@ -75,7 +77,8 @@ class Solution(ModelFile):
             raise ValueError("its text must have only printable characters")
         if not all(0.0 < high - low < math.inf for low, high in self.domain.values()):
             raise ValueError("each variable's range must rise, by a finite amount")
-        unit_called(self.activation)
+        if len(list(map(unit_called, self.activations))) != len(self.hidden):
+            raise ValueError("each hidden layer must have an activation")
         if self.periodic != [name for name in self.domain if name in self.periodic]:
             raise ValueError("periodic must list some of the variables, in order")
         if not len(self.fields) == len(self.offsets) == len(self.spreads):
@@ -91,7 +94,7 @@ class Solution(ModelFile):
         low, high = np.transpose(list(self.domain.values()))
         box = Box(tuple(self.domain), low, high, tuple(self.periodic))
         scales = np.array(self.offsets), np.array(self.spreads), np.empty(0)
-        return Ansatz(box, tuple(self.hidden), self.activation, *scales)
+        return Ansatz(box, tuple(self.hidden), tuple(self.activations), *scales)
 
     def __call__(self, /, *in_order: Any, **variables: Any) -> np.ndarray:
         """Return the field in the variables' common shape. Several fields add a last axis."""
@@ -123,7 +126,7 @@ class Solution(ModelFile):
         def values(*axes: Matrix) -> Matrix:
             points, shape = self._points((), held | dict(zip(free, axes, strict=True)))
             found = self._values(points, "")
-            found[~self._is_inside(points)] = np.nan
+            found[self._cells(points) != INSIDE] = np.nan
             return found.reshape(*shape, -1)
 
         notes = [f"{name} = {value:g}" for name, value in held.items()]
@@ -149,7 +152,12 @@ class Solution(ModelFile):
         points, shape = self._points(in_order, variables)
         if len(self.fields) > 1:
             shape = (*shape, len(self.fields))
-        return self._values(points, str(name)).reshape(shape)[()]
+        values = self._values(points, str(name))
+        if (is_cut_away := self._cells(points) == OUTSIDE).any():
+            values[is_cut_away] = np.nan
+            reason = "Values in the part of the box that was cut away are NaN."
+            warnings.warn(reason, RuntimeWarning, stacklevel=3)
+        return values.reshape(shape)[()]
 
     def _values(self, points: Matrix, derivative: str) -> Matrix:
         """Beyond the domain the network means nothing, so there the values are NaN."""
@@ -182,17 +190,28 @@ class Solution(ModelFile):
             ) from None
         return np.column_stack([axis.ravel() for axis in axes]), axes[0].shape
 
-    def _is_inside(self, points: Matrix) -> Any:
+    def _cells(self, points: Matrix) -> Any:
+        """Return the region's digit for each point."""
         if not self.region:
-            return np.ones(len(points), bool)
-        box, cells = self._ansatz.box, CELLS[len(self.domain)]
-        places = ((points - box.low) / (box.high - box.low) * cells).astype(int)
-        flat = np.ravel_multi_index(tuple(places.T), [cells] * len(self.domain), mode="clip")
-        return np.array(list(self.region))[flat] == "1"
+            return np.full(len(points), INSIDE)
+        return np.array(list(self.region))[_cell_numbers(self._ansatz.box, points)]
 
 
-def cell_centres(box: Box) -> Matrix:
-    """Return the points at which `Solution.region` maps a cut, in its order."""
-    cells = CELLS[len(box.names)]
-    places = np.indices([cells] * len(box.names)).reshape(len(box.names), -1).T
-    return np.asarray(box.low + (places + 0.5) / cells * (box.high - box.low))
+def _cell_numbers(box: Box, points: Matrix) -> Any:
+    shape, shares = [CELLS[len(box.names)]] * len(box.names), (box.scaled(points) + 1.0) / 2.0
+    shares = np.where(np.isin(box.names, box.periodic), shares % 1.0, shares.clip(0.0, 1.0))
+    places = (np.nan_to_num(shares) * shape).astype(int)
+    return np.ravel_multi_index(tuple(places.T), shape, mode="clip")
+
+
+def map_of_region(box: Box, holds: Callable[[Matrix], Any], points: Matrix) -> str:
+    """Return `Solution.region`. Some `points` inside mark the parts that are finer than a cell."""
+    from scipy.ndimage import maximum_filter
+
+    shape = [CELLS[len(box.names)]] * len(box.names)
+    places = np.indices(shape).reshape(len(shape), -1).T
+    is_inside = holds(box.low + (places + 0.5) / shape * (box.high - box.low))
+    is_met = is_inside.copy()
+    is_met[_cell_numbers(box, points)] = True
+    is_near = maximum_filter(is_met.reshape(shape), size=3).ravel()
+    return "".join(np.select([is_inside, is_near], [INSIDE, NEAR_THE_CUT], OUTSIDE))

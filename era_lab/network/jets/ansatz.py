@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.components import Activation
 from era_lab.errors import InputError
 from era_lab.network.architecture import Architecture
 from era_lab.network.jets.calculus import Calculus, Derivative, calculus_for
 from era_lab.network.jets.passes import Jet, JetPass, rules_for, with_bias
+from era_lab.network.units import unit_called
 
 MOST_VARIABLES = 4  # in more, a few thousand points say too little about the box
 HIGHEST_ORDER = 4  # as in beams and plates
@@ -57,9 +59,12 @@ class Box:
         """Return that derivative's size for a field which changes by 1 over half of the box."""
         return float(np.prod((2.0 / (self.high - self.low))[list(derivative)]))
 
+    def scaled(self, points: Matrix) -> Matrix:
+        return 2.0 * (points[..., : len(self.names)] - self.low) / (self.high - self.low) - 1.0
+
     def jet(self, points: Matrix, calculus: Calculus) -> Jet:
         """Return the network's inputs, with their derivatives by the scaled variables."""
-        scaled = 2.0 * (points[:, : len(self.names)] - self.low) / (self.high - self.low) - 1.0
+        scaled = self.scaled(points)
         jet = with_bias(len(calculus.derivatives), self.inputs, len(points))
         jet[:, :-1] = 0.0
         for place, derivative in enumerate(calculus.derivatives):
@@ -83,7 +88,7 @@ class Ansatz:
 
     box: Box
     hidden: tuple[int, ...]
-    activation: str
+    activations: tuple[str, ...]  # of each hidden layer
     offsets: Vector
     spreads: Vector
     unknown_units: Vector  # unknown = unit * weight
@@ -92,7 +97,11 @@ class Ansatz:
     @cached_property
     def shape(self) -> Architecture:
         layers = (self.box.inputs, *self.hidden, len(self.offsets))
-        return Architecture(layers, self.activation, "linear")
+        return Architecture(layers, self.activations[0], "linear")
+
+    @cached_property
+    def _hidden_units(self) -> list[Activation]:
+        return list(map(unit_called, self.activations))
 
     @cached_property
     def _units(self) -> dict[Calculus, Matrix]:
@@ -114,7 +123,7 @@ class Ansatz:
 
     def carry(self, w: Vector, inputs: Jet, calculus: Calculus) -> tuple[JetPass, Jet]:
         """Return the pass from a jet of the box, and the fields' jet."""
-        rules = rules_for(self.shape.units[0], calculus, self.is_compiled)
+        rules = [rules_for(unit, calculus, self.is_compiled) for unit in self._hidden_units]
         forward = JetPass(self.shape, rules, w, inputs)
         fields = forward.outputs * self.units(calculus)[:, :, None]
         fields[0] += self.offsets[:, None]
@@ -128,13 +137,15 @@ class Ansatz:
         return np.concatenate([jet[-1].T for jet in jets])
 
     def rescaled(
-        self, w: Vector, spreads: Vector, unknown_units: Vector
+        self, w: Vector, offsets: Vector, spreads: Vector, unknown_units: Vector
     ) -> tuple["Ansatz", Vector]:
         """Return the same fields and unknowns in other units."""
         moved = w.copy()
-        self.shape.matrices(moved)[-1] *= self.spreads / spreads
+        last = self.shape.matrices(moved)[-1]
+        last *= self.spreads / spreads
+        last[-1] += (self.offsets - offsets) / spreads
         moved[self.shape.size :] *= self.unknown_units / unknown_units
-        return replace(self, spreads=spreads, unknown_units=unknown_units), moved
+        return replace(self, offsets=offsets, spreads=spreads, unknown_units=unknown_units), moved
 
     def start(self, uniform: Vector, unknowns: Vector) -> Vector:
         """Turn uniform numbers into weights: of variance 1 in the first layer, then 1 / inputs."""

@@ -76,14 +76,15 @@ def with_bias(derivatives: int, units: int, points: int) -> Jet:
 class JetPass:
     """One forward pass, which then gives derivatives by the weights."""
 
-    def __init__(self, shape: Architecture, rules: Rules, w: Vector, inputs: Jet) -> None:
+    def __init__(self, shape: Architecture, rules: list[Rules], w: Vector, inputs: Jet) -> None:
+        """Each hidden layer has its own rules."""
         self._shape, self._rules, self._matrices = shape, rules, shape.matrices(w)
         self.activities = [inputs]
         self._sums: list[Jet] = []
-        for matrix in self._matrices[:-1]:
+        for matrix, layer in zip(self._matrices[:-1], rules, strict=True):
             z = matrix.T @ self.activities[-1]
             y = with_bias(*z.shape)
-            rules.activate(y[:, :-1], z)
+            layer.activate(y[:, :-1], z)
             self._sums.append(z)
             self.activities.append(y)
         self.outputs = self._matrices[-1].T @ self.activities[-1]
@@ -91,16 +92,16 @@ class JetPass:
     def backward(self, by_outputs: Jet) -> list[Jet]:
         """Turn a result's derivatives by the outputs into those by each layer's sums."""
         by_sums = [by_outputs]
-        for matrix, z in zip(self._matrices[:0:-1], self._sums[::-1], strict=True):
-            by_z = np.empty_like(z)
-            self._rules.pull_back(by_z, z, matrix[:-1] @ by_sums[0])
+        for layer, z in reversed(list(enumerate(self._sums))):
+            by_z, by_y = np.empty_like(z), self._matrices[layer + 1][:-1] @ by_sums[0]
+            self._rules[layer].pull_back(by_z, z, by_y)
             by_sums.insert(0, by_z)
         return by_sums
 
     def fill_columns(self, out: Matrix, by_sums: list[Jet]) -> None:
         """Write the result's derivatives by the weights, with a column for each point."""
         for layer, y, by_z in zip(self._shape.matrices(out), self.activities, by_sums, strict=True):
-            self._rules.contract(layer[None], y[:, :, None], by_z[:, None])
+            self._rules[0].contract(layer[None], y[:, :, None], by_z[:, None])
 
     def sum_columns(self, shares: Vector, by_sums: list[Jet]) -> Vector:
         """Return the sum of those columns, each times its share, without forming them."""
