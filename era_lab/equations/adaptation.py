@@ -1,5 +1,6 @@
 """Judging a solution on fresh points, and fitting the task to it: its points, weights and units."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -27,10 +28,6 @@ def spread_points(terms: Sequence[Term], count: int, random: np.random.Generator
         return max(round(count * FACE_SHARES[term.locus.dimensions]), LEAST_ON_A_FACE)
 
     return [term.draw(share(term), random) for term in terms]
-
-
-def _rms(rows: Matrix) -> Vector:
-    return np.asarray(np.sqrt(np.mean(rows**2, axis=-1)))
 
 
 class AdaptiveCollocation(Collocation):
@@ -79,6 +76,7 @@ class Review:
         points = spread_points(task.terms, count, random)
         self.fresh = Collocation(task.ansatz, task.terms, points, task.weights)
         self.residuals: list[Matrix] = []  # for each term, as shares of the parts that cancel
+        self.sizes: list[Vector] = []  # of those parts, for each term and result
         self.squares: list[float] = []  # each term's part in twice the error
         self._is_finite: list[Any] = []
         self.failure = ""  # names a point at which a result is not finite
@@ -95,15 +93,19 @@ class Review:
         residuals = np.hstack(found)
         self._is_finite.append(np.isfinite(residuals).all(axis=0))
         residuals[~np.isfinite(residuals)] = 0.0
-        sizes = _rms(np.hstack(magnitudes))
-        sizes = np.where(sizes > 0.0, sizes, _rms(residuals) + np.finfo(float).tiny)
+        sizes = np.hstack(magnitudes).mean(axis=1)
+        sizes = np.where(sizes > 0.0, sizes, abs(residuals).mean(axis=1) + np.finfo(float).tiny)
+        self.sizes.append(sizes)
         self.residuals.append(residuals / sizes[:, None])
         self.squares.append(float(np.sum(residuals**2)) / self.fresh.residual_count)
 
     @property
     def shares(self) -> Vector:
-        """The root mean square of each term's worst result."""
-        return np.array([_rms(residuals).max() for residuals in self.residuals])
+        """The mean size of each term's worst result.
+
+        The error follows the residual's integral. Its rms would stay high at a jump in a source.
+        """
+        return np.array([abs(residuals).mean(axis=1).max() for residuals in self.residuals])
 
     def misses(self) -> Iterator[tuple[int, Matrix, Vector]]:
         """Yield each measured field, its points, and how far it is missed there, in its units."""
@@ -115,7 +117,7 @@ class Review:
 
     def misfits(self) -> dict[str, float]:
         names = self.task.terms[0].fields
-        return {names[field]: float(_rms(misses)) for field, _, misses in self.misses()}
+        return {names[field]: math.sqrt(np.mean(misses**2)) for field, _, misses in self.misses()}
 
     def resampled(self, growth: float = 1.0) -> Collocation:
         """Return the task on new points, with more of them where the residual is large."""

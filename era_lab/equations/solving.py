@@ -14,6 +14,7 @@ TOLERANCE = 3e-7  # of the relative residual, at an effort of 1
 WORK = 4e11  # multiplications for a start, at an effort of 1: some 150 epochs in two variables
 OVERTIME = 4.0  # times that work may be spent in all, while nothing has converged
 ROUGH = 1e-3  # a start that stalls above this residual is given up
+SOLVED = 3e-6  # a doubt that remains below this is about the problem, and not about the start
 LEAST_GAIN = 1.3  # a smaller fall of the residual could be the luck of the fresh points
 PATIENCE = 8  # rounds without that gain, which make a stall
 ROUGH_PATIENCE = 3  # the same for a rough solution
@@ -42,13 +43,13 @@ class Search:
         self._rounds = 0
         self._where = ""  # for reports of progress
         self._trainings: list[Training] = []  # over the whole domain
-        self._converged: Training | None = None
+        self._answer: Training | None = None
         self.reached = 0.0  # the share of the time over which a growing horizon has succeeded
 
     @property
     def leader(self) -> Training | None:
         begun = [training for training in self._trainings if training.rounds]
-        return self._converged or min(begun, key=Training.shortfall, default=None)
+        return self._answer or min(begun, key=Training.shortfall, default=None)
 
     def run(self, task: Collocation) -> None:
         for training in self._attempts(task):
@@ -57,7 +58,7 @@ class Search:
             self._train(training, ROUGH, ROUGH_PATIENCE)
             if training.score() <= ROUGH:
                 self._finish(training, began)
-            if self._converged or self._is_spent():
+            if self._answer or self._is_spent():
                 return
         assert self.leader is not None
         self._finish(self.leader, self._work)
@@ -80,8 +81,8 @@ class Search:
         """Train to the tolerance, and into overtime if the allowance leaves a doubt."""
         for limit in (began + self._allowance, np.inf):
             self._train(training, self._tolerance, PATIENCE, limit)
-            if not training.verdict().doubt:
-                self._converged = training
+            if not training.verdict().doubt or training.score() < SOLVED:
+                self._answer = training
                 return
 
     def _train(self, training: Training, goal: float, patience: int, limit: float = np.inf) -> None:

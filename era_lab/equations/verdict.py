@@ -14,8 +14,9 @@ from era_lab.equations.functions import FieldDerivative
 
 LARGEST_RESIDUAL = 3e-3  # in trials, the error was seldom more than a few times the residual
 LARGEST_BOUND = 0.03  # of the error, which was mostly a tenth of its bound or less
-# A network follows a loose solution only to about this, so a smaller residual proves no more.
-LEAST_RESIDUAL = 3e-7
+# A network follows a loose solution only to about these, so a smaller residual proves no more.
+LEAST_SHARE = 1e-6
+LEAST_WEIGHTED_RESIDUAL = 3e-8
 ROUNDING = 1e-15  # of the Gauss-Newton matrix, as a share of its largest eigenvalue
 POWER_ITERATIONS = 8  # the bound is needed only roughly
 POINTS_PER_WEIGHT = 2  # at least, so that no change can hide between them
@@ -54,8 +55,7 @@ def judge(review: Review) -> Convergence:
         return Convergence(review, residual, doubt, {})
     sensitivity = Sensitivity(review)
     amplification, loosest = sensitivity.amplification()
-    weighted = max(math.sqrt(sum(review.squares[i] for i in laws)), LEAST_RESIDUAL)
-    if not amplification * weighted <= LARGEST_BOUND:
+    if not amplification * _weighted_residual(review, laws) <= LARGEST_BOUND:
         name = (*terms[0].fields, *unknowns)[loosest]
         doubt = (
             f"The residual is small, but {name} could be quite different with one as small. "
@@ -66,6 +66,15 @@ def judge(review: Review) -> Convergence:
         return Convergence(review, residual, doubt, {})
     errors = sensitivity.standard_errors().tolist()
     return Convergence(review, residual, "", dict(zip(unknowns, errors, strict=True)))
+
+
+def _weighted_residual(review: Review, laws: list[int]) -> float:
+    """Return the rms that the task's residuals would have, if each result's were spread evenly."""
+    squares = 0.0
+    for term in laws:
+        shares = np.maximum(abs(review.residuals[term]).mean(axis=1), LEAST_SHARE)
+        squares += len(review.fresh.points[term]) * np.sum((shares * review.sizes[term]) ** 2)
+    return max(math.sqrt(squares / review.fresh.residual_count), LEAST_WEIGHTED_RESIDUAL)
 
 
 def _describe_poor_fit(review: Review) -> str:
