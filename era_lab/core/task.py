@@ -25,7 +25,7 @@ FEATURES = {
     "gauss-newton": "a Gauss-Newton model (J'J)",
     "residuals": "residuals",
     "targets": "targets that can be pulled to their mean",
-    "easing": "easier forms of itself",
+    "easing": "targets that can be pulled to their mean, or other easier forms of itself",
     "resampling": "points that it can move",
     "balancing": "terms that it can balance",
     "patterns": "separate training patterns",

@@ -93,7 +93,9 @@ class ResidualBlock:
     def row_squares(self) -> Matrix:
         """Return the squared length of each residual's derivatives by the network's weights."""
         network = slice(self._ansatz.shape.size)
-        squares = [np.einsum("pw,pw->p", J[:, network], J[:, network]) for _, J in self.jacobian_blocks()]
+        squares = [
+            np.einsum("pw,pw->p", J[:, network], J[:, network]) for _, J in self.jacobian_blocks()
+        ]
         return np.concatenate(squares).reshape(self.residuals.shape)
 
     def times(self, v: Vector) -> Vector:
@@ -113,8 +115,8 @@ class ResidualBlock:
 
     def uses(self, layer: int) -> tuple[Matrix, Matrix]:
         """Return a layer's inputs and the derivatives by its sums, with a column for each use."""
-        deltas = [np.hstack(by_sums[layer]) for by_sums, _ in self._backward]
-        return np.hstack(self._pass.activities[layer]), np.hstack(deltas)
+        deltas = [np.hstack([*by_sums[layer]]) for by_sums, _ in self._backward]
+        return np.hstack([*self._pass.activities[layer]]), np.hstack(deltas)
 
 
 class Collocation(Task):

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.components import Activation
 from era_lab.core.task import Operation
+from era_lab.core.task_view import TaskView
 from era_lab.equations import statement
 from era_lab.equations.adaptation import CANDIDATES, AdaptiveCollocation, balanced, spread_points
 from era_lab.equations.collocation import Collocation
@@ -166,10 +167,11 @@ class Equation(AdaptiveCollocation):
         }
 
     def operations(self, needs: Collection[str]) -> Mapping[str, Operation]:
-        def applying(unit: Activation) -> Operation:
-            return lambda _, sums, out: np.copyto(out, unit.function(sums)) or 0.0
+        def activate(unit: Activation, _: TaskView, sums: Vector, out: Vector) -> float:
+            out[:] = unit.function(sums)
+            return 0.0
 
-        hidden, *_, last = map(applying, self.ansatz.shape.units)
+        hidden, *_, last = (partial(activate, unit) for unit in self.ansatz.shape.units)
         return {**super().operations(needs), "activate_hidden": hidden, "activate_outputs": last}
 
     def checksum(self) -> str:

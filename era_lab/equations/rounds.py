@@ -50,7 +50,9 @@ def descend(task: Collocation, w: Vector, damping: float) -> Descent:
     def observe(run: Run) -> None:
         dampings.append(run._region.damping or dampings[-1])
 
-    experiment = compose(task, "lm", {"name": "anderson", "tau": damping}, runs=1, max_epochs=EPOCHS)
+    experiment = compose(
+        task, "lm", {"name": "anderson", "tau": damping}, runs=1, max_epochs=EPOCHS
+    )
     engine = Engine(experiment.composition, experiment.settings, observe)
     batch = draw_batch(task, experiment.settings, 0, np.zeros(1, np.int64), w[None])
     try:
@@ -63,8 +65,8 @@ def descend(task: Collocation, w: Vector, damping: float) -> Descent:
     share = dampings[-1] / (curvature.diagonal().max() or 1.0)
     damping = min(max(share, LEAST_DAMPING), FIRST_DAMPING) if share > 0.0 else FIRST_DAMPING
     numbers, passes = task.residual_count * task.size, engine.run.functions + PASSES_BESIDE
-    work = EPOCHS * (numbers * task.size + task.size**3)
-    work += passes * (WORK_IN_A_PASS * numbers + WORK_IN_A_CALL)
+    in_matrices = EPOCHS * (numbers * task.size + task.size**3)
+    work = in_matrices + passes * (WORK_IN_A_PASS * numbers + WORK_IN_A_CALL)
     return Descent(batch.weights[0], engine.run.best_error, damping, work)
 
 

@@ -10,12 +10,13 @@ from era_lab.equations.collocation import Collocation
 from era_lab.equations.horizon import anchored, drift, shortened, time_of
 from era_lab.equations.rounds import Choices, Training
 
-TOLERANCE = 3e-7  # of the relative residual, at an effort of 1
+TOLERANCE = 2e-7  # of the relative residual, at an effort of 1
 WORK = 4e11  # multiplications for a start, at an effort of 1: some 150 epochs in two variables
 OVERTIME = 4.0  # times that work may be spent in all, while nothing has converged
 ROUGH = 1e-3  # a start that stalls above this residual is given up
 SOLVED = 3e-6  # a doubt that remains below this is about the problem, and not about the start
 LEAST_GAIN = 1.3  # a smaller fall of the residual could be the luck of the fresh points
+STEEP_GAIN = 10.0  # a round that gains a digit is worth another, though the work is spent
 PATIENCE = 8  # rounds without that gain, which make a stall
 ROUGH_PATIENCE = 3  # the same for a rough solution
 FIRST_STRIDE = 0.125  # of a growing horizon, as a share of the whole time
@@ -89,7 +90,7 @@ class Search:
         if not training.rounds:
             self._advance(training)
         while training.score() > goal and training.gain(patience) > LEAST_GAIN:
-            if self._work > limit or self._is_spent():
+            if (self._work > limit and training.gain(1) < STEEP_GAIN) or self._is_spent():
                 return
             self._advance(training)
 

@@ -71,7 +71,10 @@ def read_box(domain: Mapping[str, Any], periodic: tuple[str, ...]) -> Box:
 def read_unknowns(unknowns: Any) -> dict[str, float]:
     if not isinstance(unknowns, Mapping):
         raise InputError("unknowns must give a first guess for each, as in {'k': 1.0}.")
-    return {k: numbers(unknowns[k], f"the guess for {k}", [()], "a number")[()] for k in unknowns}
+    return {
+        name: np.float64(numbers(guess, f"the guess for {name}", [()], "a number"))
+        for name, guess in unknowns.items()
+    }
 
 
 def read_network(hidden: Any, activation: str, points: Any) -> tuple[tuple[int, ...], int]:

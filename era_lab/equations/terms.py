@@ -64,7 +64,9 @@ class Term:
                 FieldValues(locus.box, look_up, FieldDerivative(i, ())) for i in range(len(fields))
             ]
             columns = points[chosen].T.copy()
-            return call(name, function, columns.shape[1], [*given, *columns, *guesses.values(), 1.0])
+            return call(
+                name, function, columns.shape[1], [*given, *columns, *guesses.values(), 1.0]
+            )
 
         whole, part = results(slice(None)), results(slice(1, None, 2))
         if whole.dtype == bool:

@@ -29,8 +29,8 @@ class Solution(ModelFile):
     Attributes:
         is_converged: Whether the equation and its conditions hold, and determine the solution.
         message: The verdict in words, with the reason.
-        residual: On fresh points, the root mean square of the worst equation or condition, as a
-            share of the parts that should cancel in it.
+        residual: On fresh points, the mean size of the worst equation or condition, as a share
+            of the parts that should cancel in it.
         unknowns: The fitted coefficients.
         standard_errors: Theirs, if it has converged. They take the noise to be independent.
         misfit: For each measured field, the root mean square by which the solution misses it.

@@ -1,5 +1,7 @@
 """Jets and Jacobians, against finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,6 +11,7 @@ from scipy.special import erf
 from era_lab import Equation
 from era_lab.equations.functions import slopes
 from era_lab.network.jets.ansatz import Ansatz, Box
+from era_lab.network.jets.calculus import calculus_for
 
 SMOOTH = ["tanh", "sine", "sigmoid", "softplus", "squareplus", "gaussian"]
 SHAPES = [
@@ -38,7 +41,7 @@ def derivatives(box, most=4):
 def test_each_derivative_is_the_slope_of_the_one_before(box, activation, data):
     random = np.random.default_rng(0)
     ansatz = Ansatz(
-        box, (4, 3), activation, np.array([300.0, 0.0]), np.array([5, 1e-3]), np.empty(0)
+        box, (4, 3), ("sine", activation), np.array([300.0, 0.0]), np.array([5, 1e-3]), np.empty(0)
     )
     w = ansatz.start(random.random(ansatz.size), np.empty(0))
     points = random.uniform(box.low, box.high, (5, len(box.names)))
@@ -112,3 +115,18 @@ def test_slopes_are_right_close_to_a_kink(function, slope):
     at = np.array([[-1.0, -1e-7, 1e-7, 1.0]])
     found = slopes(lambda a, _: function(a), at, np.ones_like(at))
     np.testing.assert_allclose(found[0], slope(at), atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [1, 7, 8, 29])  # around the width of a vector
+@pytest.mark.parametrize("activations", [("sine", "tanh"), ("softplus", "gaussian")])
+def test_compiled_jets_agree_with_numpy(activations, count):
+    random = np.random.default_rng(0)
+    box, calculus = Box(("x", "t"), np.zeros(2), np.ones(2)), calculus_for(((0, 0, 1), (1, 1)))
+    plain = Ansatz(box, (4, 3), activations, np.zeros(2), np.ones(2), np.empty(0))
+    w, points = 3 * plain.start(random.random(plain.size), np.empty(0)), random.random((count, 2))
+    found = []
+    for ansatz in (plain, replace(plain, is_compiled=True)):
+        forward, fields = ansatz.carry(w, box.jet(points, calculus), calculus)
+        forward.fill_columns(columns := np.empty((w.size, count)), forward.backward(fields))
+        found.append(columns)
+    np.testing.assert_allclose(*found, atol=1e-12 * abs(found[0]).max())

@@ -11,13 +11,18 @@ from era_lab_builtin.tasks.equations import allen_cahn_reference
 
 SMALL = "allen-cahn:hidden=4,points=40"
 TASK = compose(SMALL).task
-# The rest reshape a network, or its targets, and an equation has neither to offer.
-NETWORKS_OWN = {"targets", "layers", "activations"}
+INVERSE = era_lab.Equation(
+    lambda u, k: u.t + k * u,
+    {"t": (0, 1)},
+    unknowns={"k": 1.0},
+    measured={"t": [0, 0.5, 1], "u": np.exp([0, -1, -2])},
+    hidden=(3, 3),
+    points=30,
+)
 METHODS = [
     component
     for kind in ("optimiser", "step", "strategy")
     for component in registry().components(kind)
-    if not component.needs & NETWORKS_OWN
 ]
 
 
@@ -27,8 +32,40 @@ def test_every_method_runs_and_reports_the_real_error(method, monkeypatch):
     parts = {method.kind: method.name}
     if getattr(method, "family", None) == "line-search":
         parts["optimiser"] = "bfgs"
-    result = era_lab.run(TASK, **parts, runs=1, max_efes=30, jobs=1)
-    assert result.errors[0] == pytest.approx(TASK.error(result.weights[0]))
+    for task in (TASK, INVERSE):
+        result = era_lab.run(task, **parts, runs=1, max_efes=30, jobs=1)
+        assert result.errors[0] == pytest.approx(task.error(result.weights[0]))
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"step": "anderson"},
+        {"step": "projected-trust"},
+        {"strategy": "era"},
+        {"strategy": "grow"},
+        {"strategy": "prune"},
+        {"strategy": "auto"},
+    ],
+    ids=str,
+)
+def test_methods_made_for_networks_find_a_coefficient(method):
+    result = era_lab.run(INVERSE, "lm", **method, runs=3, goal=1e-8, max_epochs=1000, jobs=1)
+    assert INVERSE.ansatz.unknowns(result.best) == pytest.approx([2], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"optimiser": "bp:layer_factor=2"},
+        {"optimiser": "near-diagonal-lm"},
+        {"strategy": "bayes:groups=inputs"},
+    ],
+    ids=str,
+)
+def test_methods_that_go_layer_by_layer_also_move_the_unknowns(method):
+    result = era_lab.run(INVERSE, **method, runs=1, max_epochs=20, jobs=1)
+    assert INVERSE.ansatz.unknowns(result.best) != 1
 
 
 @pytest.mark.parametrize(
@@ -56,10 +93,22 @@ def test_resampling_gathers_points_where_the_residual_is_large():
     assert after > 4 * before and not np.isin(moved.points[0], task.points[0]).any()
 
 
-def test_only_an_equation_that_names_ease_has_easier_forms():
-    w = np.linspace(-1, 1, TASK.size)
-    assert TASK.eased(0.0).error(w) != TASK.error(w) == TASK.eased(1.0).error(w)
-    assert "easing" in TASK.offers - compose("poisson").task.offers
+def test_easing_scales_the_data_unless_a_function_names_ease():
+    def task(share, rate=lambda u: u.t + u):
+        conditions = [({"t": 0}, lambda u: u - share), ({"t": 1}, lambda u: u + share)]
+        return era_lab.Equation(rate, {"t": (0, 1)}, conditions, hidden=3, points=20)
+
+    def unweighted(task, w):
+        return [next(task.blocks_of(term, w)).residuals / task.weights[term] for term in range(3)]
+
+    w = np.linspace(-1, 1, task(1).size)
+    low = w.copy()
+    low[-4:] /= 4  # the last layer, since the smaller problem has a quarter of the spread
+    eased, smaller = unweighted(task(1).eased(0.25), low), unweighted(task(0.25), w)
+    named = unweighted(task(1, lambda u, ease: u.t + ease * u).eased(0.25), w)
+    slower = unweighted(task(1, lambda u: u.t + 0.25 * u), w)
+    np.testing.assert_allclose(np.hstack(named), np.hstack(slower))
+    np.testing.assert_allclose(np.hstack(eased), np.hstack(smaller))
 
 
 def test_a_store_can_tell_equations_apart():

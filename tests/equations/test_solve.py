@@ -60,6 +60,14 @@ def test_a_faint_and_narrow_source_sets_the_scale():
     assert solution(x=0.2) / strength == pytest.approx(0.2 * (1 - 0.44), rel=1e-3)
 
 
+def test_a_layer_a_thousandth_thick_is_found():
+    ends = [({"x": 0}, lambda u: u), ({"x": 1}, lambda u: u - 1)]
+    solution = Equation(lambda u: 1e-3 * u.xx - u.x, {"x": (0, 1)}, ends).solve(effort=0.1)
+    x = np.array([0.5, 0.99, 0.998, 0.9995])
+    assert solution.is_converged
+    np.testing.assert_allclose(solution(x=x), exp(1e3 * (x - 1)), atol=1e-3)
+
+
 def test_a_periodic_variable_needs_no_conditions():
     solution = Equation(
         lambda u: u.t + 1e-7 * u.x,
@@ -182,7 +190,8 @@ def test_a_saved_solution_answers_alike_without_a_compiler(plate, tmp_path):
         {"region": "01"},
         {"offsets": []},
         {"kind": "Solution"},
-        {"activation": "os.system"},
+        {"activations": ["os.system", "tanh"]},
+        {"activations": ["tanh"]},
         {"message": "\x1b[2J"},
         {"domain": {"x": [-1e308, 1e308], "y": [0, 1]}},
     ],
@@ -206,3 +215,10 @@ def test_a_plot_leaves_out_what_was_cut_away(plate, tmp_path, capsys):
 def test_a_point_beyond_the_domain_has_no_value(plate):
     with pytest.warns(RuntimeWarning, match="only for x from"):
         assert np.isnan(plate(x=[0, 1], y=0)).tolist() == [False, True]
+
+
+def test_a_point_that_was_cut_away_has_no_value_but_one_on_the_cut_has(plate):
+    angles = np.linspace(0, 2 * pi, 100)
+    np.testing.assert_allclose(plate(1e-3 * np.cos(angles), 1e-3 * sin(angles)), 300, atol=1e-2)
+    with pytest.warns(RuntimeWarning, match="cut away"):
+        assert np.isnan(plate(x=9e-4, y=9e-4))

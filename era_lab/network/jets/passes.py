@@ -24,7 +24,7 @@ Jet: TypeAlias = np.ndarray
 
 
 class Rule:
-    """A function of jets that fills `out`, by NumPy or by a kernel that suits any network's size."""
+    """A function of jets that fills `out`, by NumPy or by a kernel for networks of any size."""
 
     def __init__(self, function: Callable[..., Sequence[Any]], key: object | None) -> None:
         self._function, self._key = function, key

@@ -10,6 +10,7 @@ from era_lab.plugin import (
     Region,
     Run,
     Vector,
+    add_scaled,
     cholesky,
     cholesky_solve,
     combine,
@@ -50,13 +51,9 @@ def last_inputs(run: Run, w: Vector) -> tuple[Matrix, int]:
 
 
 @compiled
-def project(region: Region) -> float:
-    """Add the last layer's own damped step to `step`. Return the error before that."""
-    run, task, trial = region.run, region.run.task, region.scratch
-    combine(trial, 1.0, region.origin, 1.0, region.step)
-    error = run.residuals(trial)
-    if not (error < math.inf and run.charge(1.0, 1.0)):
-        return error
+def refit_to_targets(region: Region, trial: Vector) -> None:
+    """The outputs share their inputs A, so one small matrix serves them all."""
+    run, task = region.run, region.run.task
     A, first = last_inputs(run, trial)
     products, factor, c = A @ A.T, np.empty((len(A), len(A))), np.empty(len(A))
     outputs = task.layers[-1]
@@ -69,6 +66,40 @@ def project(region: Region) -> float:
             cholesky_solve(factor, c)
             for i in range(c.size):
                 region.step[first + i * outputs + output] += c[i]
+
+
+@compiled
+def refit_by_model(region: Region, trial: Vector) -> None:
+    """An equation mixes its outputs and their derivatives, so H's last block stands for A A'."""
+    run, layers, first = region.run, region.run.task.layers, 0
+    for layer in range(1, layers.size - 1):
+        first += (layers[layer - 1] + 1) * layers[layer]
+    count = trial.size - first
+    block, factor = np.empty((count, count)), np.empty((count, count))
+    axis, column = np.zeros(trial.size), np.empty(trial.size)
+    for i in range(count):
+        axis[first + i] = 1.0
+        region.model.times(column, axis)
+        copy(block[i], column[first:])
+        axis[first + i] = 0.0
+    if cholesky(factor, 1.0, block, region.damping):
+        run.pullback(region.origin, column)
+        c = column[first:]
+        combine(c, -1.0, c, -run.decay, trial[first:])
+        cholesky_solve(factor, c)
+        add_scaled(region.step[first:], 1.0, c)
+
+
+@compiled
+def project(region: Region) -> float:
+    """Add the last layer's own damped step to `step`. Return the error before that."""
+    run, trial = region.run, region.scratch
+    combine(trial, 1.0, region.origin, 1.0, region.step)
+    error = run.residuals(trial)
+    if error < math.inf and run.task.target_means.size == 0:
+        refit_by_model(region, trial)
+    elif error < math.inf and run.charge(1.0, 1.0):
+        refit_to_targets(region, trial)
     return error
 
 

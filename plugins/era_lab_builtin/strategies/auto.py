@@ -105,8 +105,8 @@ def tuning(run: Run) -> OutputTuning:
 
 @compiled
 def count_hidden_units(run: Run) -> int:
-    """Return 0 unless the task is a network whose units can be ranked."""
-    if run.task.layers.size == 0:
+    """Return 0 unless the task is a network whose units can be ranked against its targets."""
+    if run.task.layers.size == 0 or run.task.target_means.size == 0:
         return 0
     units = 0
     for layer in range(1, run.task.layers.size - 1):

@@ -49,7 +49,7 @@ class Era(Options):
         return self
 
     def needs(self) -> frozenset[str]:
-        return frozenset({"residuals"} if self.until == "classification" else ())
+        return frozenset({"residuals", "targets"} if self.until == "classification" else ())
 
 
 def fixed_stages(options: Era) -> tuple[str, float] | None:
@@ -113,7 +113,7 @@ def expand_adaptively(run: Run, w: Vector, options: Era) -> None:
         range_ *= GROWTH_AFTER_FIT if error < fitted else GROWTH_AFTER_STALL
 
 
-@strategy("era", Era, needs=["targets"], watch=is_classified, stages=fixed_stages, default=True)
+@strategy("era", Era, needs=["easing"], watch=is_classified, stages=fixed_stages, default=True)
 @compiled
 def era(run: Run, w: Vector, options: Era) -> None:
     """Expanded Range Approximation: pull the targets to their mean, then let them out in stages.
@@ -122,6 +122,7 @@ def era(run: Run, w: Vector, options: Era) -> None:
     The optimiser starts afresh in each stage, and a stage that fails still hands on its weights.
     Unless `steps` or `first_step` is given, the schedule adapts: from a range of 0.03, a stage ends
     once it explains 90% of its targets' variance or stalls, and the range then grows 6 or 3 times.
+    A task without targets, such as an equation, is let out through its own easier forms.
     Source: Shepherd 1995, section 5.2, Eq. 5.5, 5.11 and 5.12.
     """
     run.goal_suspended = run.goal_suspended or options.all_stages

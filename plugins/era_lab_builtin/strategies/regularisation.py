@@ -67,13 +67,13 @@ def decay(run: Run, w: Vector, options: Decay) -> None:
 
 
 def weight_groups(run: Run) -> Indices:
-    """Number each input's weights, each later layer's, each layer's biases, and a direct path's."""
+    """Number each input's weights, each later layer's, each layer's biases, and the rest."""
     inputs, *layers = run.task.layers
     sizes = [layers[0]] * (inputs + 1)
     for below, units in pairwise(layers):
         sizes += [below * units, units]
-    if run.task.direct:
-        sizes.append(run.task.size - sum(sizes))
+    if others := run.task.size - sum(sizes):  # a direct path's, or an equation's unknowns
+        sizes.append(others)
     return np.repeat(np.arange(len(sizes)), sizes)
 
 

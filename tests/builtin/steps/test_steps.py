@@ -169,3 +169,21 @@ def test_geodesic_acceleration_is_exact_for_quadratic_residuals(count):
     bend = np.array([-20 * v[0] ** 2, 0])[:count]
     a = np.linalg.solve(j.T @ j + u * np.eye(2), -j.T @ bend)
     np.testing.assert_allclose(trial, w + v + a / 2, rtol=1e-7)
+
+
+@pytest.mark.parametrize("count", [2, 1], ids=["square", "fewer residuals than weights"])
+def test_anderson_corrects_its_step_with_the_first_jacobian(count):
+    def residuals(w):
+        return np.array([10 * (w[1] - w[0] ** 2), 1 - w[0] + np.sin(w[1]) / 3])[:count]
+
+    def jacobian(w):
+        return np.array([[-20 * w[0], 10], [-1, np.cos(w[1]) / 3]])[:count]
+
+    w = np.array([1.1, 1.4])
+    task = {"residuals": residuals, "jacobian": jacobian, "start": w}
+    (_, *trials), _ = visit("lm", "anderson:enough=9,tau=1e-9", epochs=1, **task)
+    j, (plain, corrected) = jacobian(w), trials[:2]
+    np.testing.assert_allclose(plain, w - np.linalg.pinv(j) @ residuals(w), rtol=1e-4)
+    np.testing.assert_allclose(corrected, plain - np.linalg.pinv(j) @ residuals(plain), rtol=1e-4)
+    sizes = [np.linalg.norm(residuals(trial)) for trial in trials]
+    assert min(sizes) < sizes[0] / 100

@@ -44,13 +44,14 @@ class Backpropagation(LayerRates):
 @compiled
 def scale_layers(run: Run, g: Vector, factor: float) -> None:
     """Multiply g by 1 in the last layer, by factor in the one before, then by its square..."""
-    layers, end, multiplier = run.task.layers, g.size, 1.0
-    if run.task.direct:  # those weights lead to the outputs too
-        end -= layers[0] * layers[-1]
-    for layer in range(layers.size - 1, 0, -1):
-        start = end - (layers[layer - 1] + 1) * layers[layer]
+    layers, start = run.task.layers, 0
+    for layer in range(1, layers.size - 1):
+        end = start + (layers[layer - 1] + 1) * layers[layer]
+        multiplier = 1.0
+        for _ in range(layer, layers.size - 1):
+            multiplier *= factor
         scale(g[start:end], multiplier, g[start:end])
-        end, multiplier = start, multiplier * factor
+        start = end
 
 
 @compiled

@@ -70,6 +70,9 @@ def weights_by_unit(run: Run) -> tuple[Indices, Indices]:
             ends[count] = place
             count += 1
         first = place
+    for other in range(place, task.size):  # an equation's unknowns, each by itself
+        ends[count] = other + 1
+        count += 1
     return order, ends[:count]
 
 
