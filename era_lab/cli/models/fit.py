@@ -60,28 +60,31 @@ def fit(
     except NoModelError as error:
         warn(str(error))
         return INTERRUPTED
+    # Files come first, since printing ends the command if its reader, such as `head`, has gone.
+    is_interrupted = model.report.interrupted
     if output is not None:
-        if model.report.interrupted and output.is_file() and output.stat().st_size:
-            warn(f"The fit was interrupted, so {output} stays as it was.")
-            output = _beside(output)
+        output = _beside_any_earlier(output) if is_interrupted else output
         model.save(output)
+    if report is not None:
+        from era_lab.report.models.page import save_page
+
+        report = _beside_any_earlier(report) if is_interrupted else report
+        save_page(model, report)
     if json:
         print_json({"model": output and str(output), **model.report.summary()})
     else:
         print_report(model.report, is_verbose=verbose)
     if report is not None:
-        from era_lab.report.models.page import save_page
-
-        if model.report.interrupted and report.is_file() and report.stat().st_size:
-            report = _beside(report)
-        save_page(model, report)
         warn(f"Wrote {report}.")
     warn(f"Wrote {output}." if output else "The model was not saved: add -o model.json to keep it.")
-    return INTERRUPTED if model.report.interrupted else OK
+    return INTERRUPTED if is_interrupted else OK
 
 
-def _beside(path: Path) -> Path:
-    """Return a free name, such as model.interrupted.json."""
+def _beside_any_earlier(path: Path) -> Path:
+    """If the path holds a file, return a free name, such as model.interrupted.json."""
+    if not (path.is_file() and path.stat().st_size):
+        return path
+    warn(f"The fit was interrupted, so {path} stays as it was.")
     names = (f"{path.stem}.interrupted{number}{path.suffix}" for number in chain([""], count(2)))
     return next(free for free in map(path.with_name, names) if not free.exists())
 

@@ -83,13 +83,13 @@ def optimise(
         seed=seed,
     )
     advice = Advice(fitted, best, aims, interval, fixed, [*(settings or []), *(constraints or [])])
+    if report is not None:
+        with writing(report, REPORT) as file:
+            file.write(advice.document().html())
+        warn(f"Wrote {report}.")
     if json:
         print_json(asdict(best))
     else:
         print(*map(printable, advice.lines()), sep="\n", flush=True)
         if len(best.front) > 1:
             print_chart(advice.front_chart())
-    if report is not None:
-        with writing(report, REPORT) as file:
-            file.write(advice.document().html())
-        warn(f"Wrote {report}.")

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -237,3 +238,15 @@ def test_limits_and_directions_are_flags_and_the_method_waits_for_verbose(folder
     assert "never rises with more x" in printed and "y = min(9000, max(-5, " in printed
     assert execute([*arguments, "--verbose"]) == 0
     assert "trained by lm with bayes" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_reader_that_leaves_early_costs_no_file(in_an_empty_folder, spawn, write):
+    write("line.csv", "x,y\n" + "".join(f"{k},{2 * k + k % 3}\n" for k in range(30)))
+    for command, page in (
+        ("fit line.csv --recipes linear -o m.json", "fit"),
+        ("optimise m.json --max", "best"),
+    ):
+        process = spawn(f"{command} --report {page}.html")
+        process.stdout.close()
+        process.wait()
+        assert "</html>" in Path(f"{page}.html").read_text(encoding="utf-8")
