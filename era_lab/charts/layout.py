@@ -16,6 +16,8 @@ from era_lab.core.arrays import Matrix, Vector
 FONT = 8.5  # points, as all lengths here are
 LINE = 10.5  # from one line of text to the next
 LETTER = 0.58 * FONT  # a generous mean width, since the reader's font is not known
+TICK_SPACING = 32.0  # along the x axis, unless the labels are long
+LETTERS_BETWEEN_TICKS = 2
 LEAST_PANEL = 150.0
 SMALL_PANEL = 115.0  # the least where more than two stand side by side
 GRID, FRAME = Ink("#e6e8eb", width=0.6), Ink(BLACK, width=0.6)
@@ -123,7 +125,10 @@ def _place(
     def at_y(values: ArrayLike) -> Vector:
         return bottom - height * up(values)
 
-    ticks = across.ticks(int((right - left) / 32), _short)
+    ticks = across.ticks(int((right - left) / TICK_SPACING), _short)
+    spacing = LETTER * (max(map(len, ticks.values()), default=0) + LETTERS_BETWEEN_TICKS)
+    if spacing > TICK_SPACING:
+        ticks = across.ticks(int((right - left) / spacing), _short)
     xs, ys = at_x(list(ticks)), at_y(list(names))
     sheet.marks.append(Mark(pieces(xs, xs), pieces(np.full(len(xs), top), bottom + 3), GRID))
     if not panel.row_height:

@@ -57,3 +57,9 @@ def test_long_tick_labels_stay_on_the_sheet(ticks):
     labels = [t for t in chart_sheet(chart, 300).texts if t.anchor == "middle" and t.words]
     assert len(labels) >= 2
     assert all(abs(t.x - 150) + LETTER * len(t.words) / 2 <= 150 + 1e-9 for t in labels)
+
+
+def test_long_labels_get_fewer_ticks():
+    chart = Chart.of("Title", [Mark([1.5e-7, 4e-4], [1, 2])], Axis(is_log=True))
+    places = sorted(t.x for t in chart_sheet(chart, 380).texts if "10⁻" in t.words)
+    assert len(places) >= 3 and np.diff(places).min() > LETTER * len("3×10⁻⁷ ")  # noqa: RUF001
