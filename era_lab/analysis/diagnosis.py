@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from era_lab.analysis.contests import OUT_OF_BUDGET
 from era_lab.analysis.hidden_units import UnitFault, unit_faults
 from era_lab.analysis.replay import Trace
 from era_lab.analysis.result import Result
@@ -26,14 +27,13 @@ Place: TypeAlias = Literal[
     "goal", "local minimum", "saddle", "plateau", "budget", "slope", "diverged"
 ]
 
-NEGLIGIBLE = 1e-3
-SHALLOW = 0.05
+NEGLIGIBLE = 1e-3  # a share of the error
+SHALLOW = 0.05  # a fall under this share makes a plateau
 WHOLE_HESSIAN = 300  # weights; beyond this, a Krylov subspace stands for the whole space
 KRYLOV_STEPS = 60
-KRYLOV_NUMBERS = 2**25
-DIFFERENCE = 1e-5
+KRYLOV_NUMBERS = 2**25  # in its basis: 256 MB
+DIFFERENCE = 1e-5  # as a share of the weights' size
 UNITS_NAMED = 8
-BUDGETS = (Stop.EPOCHS, Stop.EFES, Stop.EVALUATIONS, Stop.TIME)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,8 +167,9 @@ def _diagnose(task: Task, w: Vector, error: float, goal: float, stop: Stop) -> D
             f"The gradient's norm is {length:.2g}, and the Hessian's eigenvalues run from "
             f"{'about ' if estimated else ''}{values[0]:.2g} to {values[-1]:.2g}."
         )
-    units = unit_faults(task, w) if isinstance(task, Network) else []
+    units = []
     if isinstance(task, Network):
+        units = unit_faults(task, w)
         notes += _network_notes(task, w, units)
     return Diagnosis(place, stop, error, evidence, length, values, estimated, units, notes)
 
@@ -193,7 +194,7 @@ def _judge(shape: Curvature, scale: float, stop: Stop) -> tuple[Place, str]:
     fall, bends = shape.fall / scale, shape.eigenvalues / 2 / scale
     if fall > NEGLIGIBLE:
         offer = f"a short step should still lower the error by about {min(fall, 1):.1%}"
-        if stop in BUDGETS:
+        if stop in OUT_OF_BUDGET:
             pace = "crawling over a plateau" if fall < SHALLOW else "still going downhill"
             return "budget", f"It ran out of budget while {pace}: {offer}."
         if fall < SHALLOW:

@@ -242,6 +242,14 @@ class Result:
         return Spread.of(self.efes[self.succeeded])
 
     @property
+    def efes_per_epoch(self) -> float:
+        """The mean over the successful runs."""
+        return Spread.of((self.efes / self.epochs.clip(min=1))[self.succeeded]).mean
+
+    def mean_of_successes(self, count: str) -> float:
+        return Spread.of(self.column(count)[self.succeeded]).mean
+
+    @property
     def best(self) -> Vector:
         """The weights with the lowest error of all runs."""
         return np.array(self.weights[np.argmin(self.errors)])

@@ -45,10 +45,9 @@ def summarise(result: Result, *, is_timed: bool = False) -> dict[str, Any]:
 
     Unless it `is_timed`, the same seed gives the same summary.
     """
-    experiment, won = result.experiment, result.succeeded
+    experiment = result.experiment
     resolved = experiment.resolved()
     resolved["task"] = resolved["task"] or {"name": experiment.composition.task_name}
-    epochs = result.column("epochs")[won].clip(min=1)
     summary = {
         "title": str(experiment),
         **resolved,
@@ -62,11 +61,11 @@ def summarise(result: Result, *, is_timed: bool = False) -> dict[str, Any]:
         "ert_interval": result.ert_interval,
         **(_times(result) if is_timed else {}),
         "evaluations": Spread.of(result.column("functions"))._asdict(),
-        "efes_per_epoch": Spread.of(result.efes[won] / epochs).mean,
+        "efes_per_epoch": result.efes_per_epoch,
         "resets": {
-            "periodic": Spread.of(result.column("periodic_resets")[won]).mean,
-            "non_descent": Spread.of(result.column("forced_resets")[won]).mean,
-            "rejections": Spread.of(result.column("rejections")[won]).mean,
+            "periodic": result.mean_of_successes("periodic_resets"),
+            "non_descent": result.mean_of_successes("forced_resets"),
+            "rejections": result.mean_of_successes("rejections"),
         },
         "error": _with_interval(result.errors),
         **{name: _with_interval(values) for name, values in result.measures.items()},

@@ -283,7 +283,7 @@ def _success_columns(columns: _Columns, is_narrow: bool) -> list[TableColumn]:
     details = [
         *if_printed("periodic resets", _small_number, _periodic_resets, "periodic_resets"),
         *if_printed("resets /run", _small_number, _unplanned_resets, "resets"),
-        *if_printed("EFEs /epoch", _small_number, _efes_per_epoch, "efes_per_epoch"),
+        *if_printed("EFEs /epoch", _small_number, lambda r: r.efes_per_epoch, "efes_per_epoch"),
     ]
     figures = [columns.success(), *map(columns.at_minimum, levels)]
     if levels and not spread and any(r.minima[OTHER] >= NOTABLE_SHARE for r in results):
@@ -297,21 +297,13 @@ def _success_columns(columns: _Columns, is_narrow: bool) -> list[TableColumn]:
     return [*figures, *columns.test_errors()]
 
 
-def _mean_of_successes(result: Result, count: str) -> float:
-    return Spread.of(result.column(count)[result.succeeded]).mean
-
-
 def _periodic_resets(result: Result) -> float:
-    return _mean_of_successes(result, "periodic_resets")
+    return result.mean_of_successes("periodic_resets")
 
 
 def _unplanned_resets(result: Result) -> float:
     """Shepherd 1995 counts a line search's bad directions and a trust region's bad steps alike."""
-    return _mean_of_successes(result, "forced_resets") + _mean_of_successes(result, "rejections")
-
-
-def _efes_per_epoch(result: Result) -> float:
-    return Spread.of((result.efes / result.epochs.clip(min=1))[result.succeeded]).mean
+    return result.mean_of_successes("forced_resets") + result.mean_of_successes("rejections")
 
 
 def _title(experiment: Experiment) -> str:

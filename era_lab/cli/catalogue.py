@@ -41,7 +41,8 @@ def list_components(kind: str | None = None, /, *, json: bool = False) -> None:
     """List what is installed.
 
     Args:
-        kind: One of tasks, optimisers, steps, strategies, activations, losses or scenarios.
+        kind: One of tasks, optimisers, steps, strategies, activations, losses, recipes, exports
+            or scenarios.
         json: Print one JSON object in place of tables.
     """
     for problem in registry().problems:
@@ -56,11 +57,8 @@ def list_components(kind: str | None = None, /, *, json: bool = False) -> None:
     }
     groups["scenarios"] = [{"name": name} for name in bundled_scenarios() if "/" not in name]
     if kind is not None:
-        names: dict[str, str] = {
-            "scenario": "scenarios",
-            **{str(k): p for k, p in ALL_PLURALS.items()},
-        }
-        wanted = names.get(kind.lower(), kind.lower())
+        plurals: dict[Any, str] = {**ALL_PLURALS, "scenario": "scenarios"}
+        wanted = plurals.get(kind.lower(), kind.lower())
         if wanted not in groups:
             raise InputError(f"There is no kind '{kind}'. {suggest(kind, groups)}")
         groups = {wanted: groups[wanted]}

@@ -81,13 +81,13 @@ def report(
             html = page.render(store, superseded=superseded, by=by)
     with writing(output, REPORT) as file:
         file.write(html)
-    warn(f"wrote {output}")
+    warn(f"Wrote {output}.")
 
 
 def _points(length: str) -> float:
     found = re.fullmatch(r"(\d+\.?\d*) ?(in|cm|mm|pt|)", length)
     points = float(found[1]) * POINTS[found[2] or "in"] if found else 0
-    if not 2 * 72 <= points <= 40 * 72:
+    if not 2 * POINTS["in"] <= points <= 40 * POINTS["in"]:
         raise InputError(f"--figure-width takes 2in to 40in, as in 8.5cm or 240pt, not '{length}'.")
     return points
 

@@ -49,7 +49,8 @@ def install(spec: str, *, editable: bool = False) -> list[str]:
         # A plugin that asks for another era-lab must fail, and not replace this one.
         Path(folder, "pin.txt").write_text(f"{OWN_DISTRIBUTION}=={version(OWN_DISTRIBUTION)}\n")
         pin = ["--constraint", Path(folder, "pin.txt").as_uri()]
-        _manage("install", *pin, *["--editable"] * editable, wanted)
+        source = ["--editable", wanted] if editable else [wanted]
+        _manage("install", *pin, *source)
     if "git+" in wanted and _records() == before:  # pip skips a new commit of the same version
         _manage("install", "--force-reinstall", "--no-deps", wanted)
     return [name for name, record in _records().items() if record != before.get(name)]

@@ -112,6 +112,7 @@ def disabled_marker(distribution: str) -> Path:
 
 
 def set_enabled(distribution: str, enabled: bool) -> None:
+    """Decide whether later processes of this user import an installed plugin."""
     marker = disabled_marker(distribution)
     try:
         if enabled:

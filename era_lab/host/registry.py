@@ -23,7 +23,6 @@ from era_lab.host.providers import (
     distribution_called,
     import_file,
     installed_plugins,
-    set_enabled,
 )
 
 C = TypeVar("C", bound=Component)
@@ -206,10 +205,6 @@ class Registry:
         """Return a distribution's plugins, given its name or an entry point's."""
         distribution = distribution_called(name)
         return [plugin for plugin in self.plugins if plugin.distribution == distribution]
-
-    def set_enabled(self, name: str, enabled: bool) -> None:
-        """Decide whether later processes of this user import an installed plugin."""
-        set_enabled(distribution_called(name), enabled)
 
 
 def _offered_by(provider: object) -> Iterator[Component]:

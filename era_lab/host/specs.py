@@ -107,12 +107,13 @@ def configure(
         if "none" in entry.choices and values.get(entry.name, "") is None and not entry.optional:
             values[entry.name] = "none"
     options = validate(component.options, values, f"The {component}")
-    nested = {
-        entry.name: None if is_absent(inner) else configure(entry.type, inner, depth=depth + 1)
-        for entry in declared(component.options)
-        if entry.type == "optimiser" or entry.type == "strategy"
-        for inner in [getattr(options, entry.name)]
-    }
+    nested = {}
+    for entry in declared(component.options):
+        if entry.type == "optimiser" or entry.type == "strategy":
+            inner = getattr(options, entry.name)
+            nested[entry.name] = (
+                None if is_absent(inner) else configure(entry.type, inner, depth=depth + 1)
+            )
     if isinstance(component, Optimiser) and is_absent(step):
         step = component.default_step
     chosen = None if step is None or is_absent(step) else configure("step", step)

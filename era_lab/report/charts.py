@@ -56,11 +56,6 @@ def _shared(label: str, values: Sequence[Vector], *, is_log: bool = True) -> Axi
     return Axis(label, is_log, extent(values, is_log))
 
 
-def _spaced(axis: Axis, count: int) -> Vector:
-    low, high = axis.limits or (1, 10)
-    return np.geomspace(low, high, count)
-
-
 def _costs(methods: Methods) -> Axis:
     ends = [r.efes for r in methods.values()] + [r.ladder_costs.min(0) for r in methods.values()]
     return _shared("EFEs", [costs.clip(min=LEAST_COST) for costs in ends])
@@ -155,8 +150,9 @@ def cost_by_accuracy(methods: Methods, inks: Inks) -> Chart:
 
 
 def histograms(methods: Methods) -> Chart:
-    x = _shared("EFEs", [result.efes.clip(min=LEAST_COST) for result in methods.values()])
-    edges, panels = _spaced(x, BINS + 1), []
+    limits = extent([result.efes.clip(min=LEAST_COST) for result in methods.values()], is_log=True)
+    x = Axis("EFEs", is_log=True, limits=limits)
+    edges, panels = np.geomspace(*limits, BINS + 1), []
     legend = {"goal reached": Ink(SUCCESS, "area"), "failed": Ink(GREY, "area")}
     for name, result in methods.items():
         costs = result.efes.clip(min=LEAST_COST)
@@ -182,11 +178,7 @@ def samples(result: Result) -> Iterator[tuple[bool, int]]:
 
 def training_curves(methods: Methods, traces: Mapping[tuple[Result, int], Trace]) -> Chart:
     """Draw replayed runs where `traces` has them, and otherwise what the store recorded."""
-    legend = {
-        "success": Ink(SUCCESS),
-        "failure": Ink(FAILURE),
-        "goal": GUIDE,
-    }
+    legend = {"success": Ink(SUCCESS), "failure": Ink(FAILURE), "goal": GUIDE}
     drawn: dict[str, list[Mark]] = {}
     for name, result in methods.items():
         goal, chosen = result.experiment.settings.goal, list(samples(result))

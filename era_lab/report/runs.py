@@ -29,6 +29,7 @@ MAP_SIDE = 96  # cells
 MAP_MARGIN = 0.15  # of each input's range
 PAIR_OFFSET = 0.12  # parts a pattern's target from its output
 LOG_AXIS_RATIO = 100.0
+LOW_TARGET, HIGH_TARGET = Ink(COLOURS[0], "dots", symbol="O"), Ink(COLOURS[1], "dots", symbol="X")
 STEP_SERIES = {"radii": "Trust radius", "dampings": "Damping", "step_lengths": "Step length"}
 
 
@@ -193,13 +194,8 @@ def _decision_map(network: Network, w: Vector, inputs: Matrix, targets: Vector) 
     shading = (network.predict(w, grid)[:, 0].reshape(MAP_SIDE, MAP_SIDE) - low) / span
     is_high = targets > low + span / 2
     marks = [
-        Mark(inputs[0, ~is_high], inputs[1, ~is_high], Ink(COLOURS[0], "dots", symbol="O"), "low"),
-        Mark(
-            inputs[0, is_high],
-            inputs[1, is_high],
-            Ink(COLOURS[1], "dots", symbol="X"),
-            "high targets",
-        ),
+        Mark(inputs[0, ~is_high], inputs[1, ~is_high], LOW_TARGET, "low"),
+        Mark(inputs[0, is_high], inputs[1, is_high], HIGH_TARGET, "high targets"),
         Mark([], [], Ink(GREY, "area", symbol="▓"), "output"),
     ]
     title = "Decision map" if len(network.targets) == 1 else "Map of the first output"

@@ -1,7 +1,7 @@
 """A list, in place of a component, an option or a setting, makes one experiment for each item."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -30,16 +30,10 @@ class Grid:
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return _combinations(
-            {
-                key: [
-                    table for item in items for table in (_combinations(item) if item else [None])
-                ]
-                if key in PLURALS
-                else items
-                for key, items in self._axes.items()
-            }
-        )
+        axes = dict(self._axes)
+        for kind in axes.keys() & PLURALS:
+            axes[kind] = [table for item in axes[kind] for table in _tables(item)]
+        return _combinations(axes)
 
 
 def _items(key: str, value: Any) -> list[Any]:
@@ -52,6 +46,10 @@ def _component(spec: Any) -> dict[str, list[Any]] | None:
     if is_absent(spec):
         return None
     return {key: _items(key, value) for key, value in as_table(spec).items()}
+
+
+def _tables(component: Mapping[str, list[Any]] | None) -> Iterable[dict[str, Any] | None]:
+    return _combinations(component) if component else [None]
 
 
 def _combinations(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:

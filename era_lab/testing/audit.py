@@ -10,14 +10,14 @@ import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.batch import COLUMNS, Batch
-from era_lab.core.composition import Composition, Configured
+from era_lab.core.composition import Configured
 from era_lab.core.engine import Engine
-from era_lab.core.limits import Limits
 from era_lab.core.running.line import Line
 from era_lab.core.running.region import Region
 from era_lab.core.task import Operation, Task
 from era_lab.core.task_view import OPERATION, TaskView
 from era_lab.native.slot import Slot
+from era_lab.scenarios.experiment import Experiment
 from era_lab.testing.promises import Breach, brief, source_of
 
 CALLS_AFTER_THE_STOP = 200  # enough to finish an epoch
@@ -115,9 +115,8 @@ class Audit:
     first. Only then can its calls be watched.
     """
 
-    def __init__(
-        self, composition: Composition, limits: Limits, *, interpreted: bool, quadratic: bool
-    ) -> None:
+    def __init__(self, experiment: Experiment, *, interpreted: bool, quadratic: bool) -> None:
+        composition, limits = experiment.composition, experiment.settings
         self.task, self.limits, self.is_quadratic = composition.task, limits, quadratic
         self.tally, self.is_interpreted = Tallied(self.task), interpreted
         parts = composition.optimiser, composition.strategy

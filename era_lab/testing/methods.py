@@ -126,18 +126,13 @@ class MethodContract:
         starts, seeds = first.weights, first.seeds
         if after_another:
             starts, seeds = np.vstack([0.3 - 0.7 * starts, starts]), np.append(0.5, seeds)
-        audit = Audit(
-            experiment.composition,
-            experiment.settings,
-            interpreted=interpreted,
-            quadratic=case.problem.is_quadratic,
-        )
+        audit = Audit(experiment, interpreted=interpreted, quadratic=case.problem.is_quadratic)
         return audit.train(starts, seeds)
 
     def _audited(self, case: Case) -> Audit:
         experiment = self._compose(case)
-        composition, first = experiment.composition, experiment.batch(np.arange(1))
-        audit = Audit(composition, experiment.settings, interpreted=True, quadratic=False)
+        first = experiment.batch(np.arange(1))
+        audit = Audit(experiment, interpreted=True, quadratic=False)
         audit.train(first.weights, first.seeds)
         return audit
 

@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 
 from era_lab.core.components import Activation
 from era_lab.core.composition import Configured
-from era_lab.core.engine import Engine
 from era_lab.errors import ComponentError
 from era_lab.network.task import Network
 from era_lab.network.units import unit_called
-from era_lab.scenarios.experiment import compose
-from era_lab.testing.derivatives import difference
+from era_lab.testing.derivatives import DOUBLE, difference
 from era_lab.testing.promises import Breach, search
+from era_lab.testing.tasks import check_as_a_run_sees_it
 
 INPUTS = np.linspace(-1.0, 1.0, 10).reshape(5, 2) ** [1, 2]
 SHARES = np.array([[0.2, 0.8], [1.0, 0.0], [0.5, 0.5], [0.0, 1.0], [0.7, 0.3]])
 SUMS = st.floats(-8, 8) | st.sampled_from([-50.0, 50.0])
+OUTPUTS_AND_TARGETS = st.tuples(st.floats(0.01, 0.99), st.floats(0, 1))
 
 
 class UnitContract:
@@ -33,16 +33,10 @@ class UnitContract:
                 if isinstance(self.component, Activation):
                     search(SUMS, self._unit_at, examples, seed)
                 else:
-                    search(
-                        st.tuples(st.floats(0.01, 0.99), st.floats(0, 1)),
-                        self._loss_at,
-                        examples,
-                        seed,
-                    )
+                    search(OUTPUTS_AND_TARGETS, self._loss_at, examples, seed)
                 for network in networks:
-                    self._in_a_network(
-                        network, np.random.default_rng(seed).normal(size=network.size)
-                    )
+                    w = np.random.default_rng(seed).normal(size=network.size)
+                    self._in_a_network(network, w)
         except ComponentError as error:
             raise Breach("compiles", str(error)) from None
 
@@ -67,11 +61,8 @@ class UnitContract:
 
     def _loss_at(self, drawn: tuple[float, float]) -> None:
         y, t = np.array(drawn)[:, None]
-        loss, options, example = (
-            self.component,
-            self.part.options,
-            "y = {:g}, t = {:g}".format(*drawn),
-        )
+        loss, options = self.component, self.part.options
+        example = "y = {:g}, t = {:g}".format(*drawn)
         value, slope, curvature = loss.function(y, t, options)
         if not (np.isfinite(value).all() and np.all(curvature >= 0)):
             raise Breach("values", "The loss is not finite, or its curvature is negative.", example)
@@ -85,13 +76,7 @@ class UnitContract:
             slope, doubt = difference(network.error, w, i, 1e-6)
             if not abs(gradient[i] - slope) <= doubt:
                 raise Breach("gradient", f"A network's gradient is {gradient[i]:g}, not {slope:g}.")
-        experiment = compose(network, starts=[w], max_epochs=3, goal=0)
-        engine = Engine(experiment.composition, experiment.settings)
-        run = engine.run
-        engine.train(experiment.batch(np.arange(1)))
-        source = network.error(run.best)
-        if not np.isclose(run.best_error, source, rtol=1e-6, atol=1e-12):
-            raise Breach("compiles", f"A kernel gives {run.best_error:g}, and NumPy {source:g}.")
+        check_as_a_run_sees_it(network, w, epochs=3, tolerance=DOUBLE.sameness)
 
 
 def _agrees(function: Any, at: np.ndarray, claimed: Any, example: str) -> None:

@@ -11,6 +11,7 @@ from era_lab.core.arrays import Vector
 from era_lab.core.composition import Configured
 from era_lab.core.engine import Engine
 from era_lab.core.running.random import uniform_rows
+from era_lab.core.task import Task
 from era_lab.errors import ComponentError, InputError
 from era_lab.scenarios.experiment import build_task, compose
 from era_lab.testing.derivatives import DerivativeChecks, tolerances_for
@@ -19,6 +20,20 @@ from era_lab.testing.state import kept_state, unrepeatable
 
 STARTS = 10  # that are tried, since a sound task may be infinite at some
 MOST_DRAWN = 12  # weights; a larger task repeats them, and has that many derivatives checked
+
+
+def check_as_a_run_sees_it(task: Task, w: Vector, epochs: int, tolerance: float) -> None:
+    """Train briefly, which compiles whatever is marked, and hold the error against the source's."""
+    try:
+        experiment = compose(task, starts=[w], max_epochs=epochs, goal=-1e300)
+        engine = Engine(experiment.composition, experiment.settings)
+        run = engine.run
+        engine.train(experiment.batch(np.arange(1)))
+    except ComponentError as error:
+        raise Breach("compiles", str(error)) from None
+    source = task.error(run.best)
+    if not np.isclose(run.best_error, source, rtol=tolerance, atol=1e-12):
+        raise Breach("compiles", f"A run sees {run.best_error:g} where NumPy gives {source:g}.")
 
 
 class TaskContract:
@@ -41,7 +56,7 @@ class TaskContract:
         places = st.lists(st.integers(-9, 9), min_size=count, max_size=count)
         search(st.tuples(places, st.integers(0, self.task.size - 1)), self._at, examples, seed)
         with self._blaming(finite[0]):
-            self._runs_from(finite[0])
+            check_as_a_run_sees_it(self.task, finite[0], epochs=1, tolerance=self.allowed.sameness)
 
     def _at(self, drawn: tuple[list[int], int]) -> None:
         task, (places, first) = self.task, drawn
@@ -71,19 +86,6 @@ class TaskContract:
             if not np.array_equal(np.append(*first), np.append(*again), equal_nan=True):
                 difference = f"{how}, it differed, with errors {first[0]!r} and {again[0]!r}."
                 raise unrepeatable(before, kept_state(self.given), difference)
-
-    def _runs_from(self, w: Vector) -> None:
-        """Evaluate as a run does, which compiles whatever is marked."""
-        try:
-            experiment = compose(self.task, starts=[w], max_epochs=1, goal=-1e300)
-            engine = Engine(experiment.composition, experiment.settings)
-            run = engine.run
-            engine.train(experiment.batch(np.arange(1)))
-        except ComponentError as error:
-            raise Breach("compiles", str(error)) from None
-        source = self.task.error(run.best)
-        if not np.isclose(run.best_error, source, rtol=self.allowed.sameness, atol=1e-12):
-            raise Breach("compiles", f"A run sees {run.best_error:g} where it gives {source:g}.")
 
     @contextmanager
     def _blaming(self, w: Vector | None = None) -> Iterator[None]:

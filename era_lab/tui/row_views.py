@@ -1,31 +1,21 @@
-"""How a row looks: its cells and its details."""
+"""How a row looks: its cells, and which of them the table shows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from era_lab.analysis.figures import FIGURES
 from era_lab.analysis.numbers import Show, duration, number, percent, span, three_digits
 from era_lab.analysis.result import OTHER
 from era_lab.analysis.statistics import Interval
-from era_lab.analysis.table import CHECK, PLAIN_PYTHON, PLAIN_PYTHON_NOTE, describe_tuning
+from era_lab.analysis.table import CHECK, PLAIN_PYTHON
 from era_lab.execution.job import State
-from era_lab.scenarios.experiment import Experiment
-from era_lab.scenarios.published import Published
-from era_lab.scenarios.races import GridRace, tuning_of
 from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.widgets.sheet import Cell, SheetColumn
-
-Phrase = str | tuple[str, str]  # perhaps with its style
 
 BAR = 5  # characters of a progress bar
 LONG_COUNT = 1e5  # from this on, counts are rounded to thousands or millions
 TONES = {"pass": "good", "inconclusive": "", "FAIL": "bad", "ERROR": "bad"}
-MARKS = {
-    "pass": ("✓", "$text-success"),
-    "inconclusive": ("? inconclusive:", "$text-warning"),
-    "fail": ("✗", "$text-error"),
-}
 
 
 def _published(row: ExperimentRow, figure: str) -> float:
@@ -39,7 +29,7 @@ def _short(count: float) -> str:
     return f"{count / 1e3:.0f}k" if count < 1e6 else f"{count / 1e6:.3g}M"
 
 
-def _cost(value: float | None) -> str:
+def cost(value: float | None) -> str:
     return _short(value) if value and LONG_COUNT <= value < math.inf else number(value)
 
 
@@ -79,10 +69,6 @@ def _minima(row: ExperimentRow) -> dict[str, float]:
 def _time(row: ExperimentRow, seconds: float) -> Cell:
     is_marked = row.is_handicapped and math.isfinite(seconds)
     return Cell(duration(seconds) + (PLAIN_PYTHON if is_marked else ""))
-
-
-def _has_test_error(row: ExperimentRow) -> bool:
-    return not math.isnan(row.figures.test_error)
 
 
 class View(NamedTuple):
@@ -149,19 +135,19 @@ VIEWS = (
         lambda row: row.figures.test_error,
         lambda row: Cell(row.show_test_error(row.figures.test_error)),
         "error",
-        _has_test_error,
+        lambda row: row.has_test_error,
     ),
     View(
         SheetColumn("95% CI", 20, spare=15),
         lambda row: row.figures.test_interval[0],
         lambda row: _range(row.show_test_error, row.figures.test_interval),
         "error",
-        _has_test_error,
+        lambda row: row.has_test_error,
     ),
     View(
         SheetColumn("EFEs /run", 8, spare=2),
         lambda row: row.figures.run_efes,
-        lambda row: Cell(_cost(row.live[0].efes if row.is_in_first_run else row.figures.run_efes)),
+        lambda row: Cell(cost(row.live[0].efes if row.is_in_first_run else row.figures.run_efes)),
         "error",
     ),
     View(
@@ -193,20 +179,20 @@ VIEWS = (
     View(
         _figure("median_efes", 7),
         lambda row: row.figures.median,
-        lambda row: Cell(_cost(row.figures.median)),
+        lambda row: Cell(cost(row.figures.median)),
         "success",
     ),
-    _paper("median_efes", _cost, spare=14),
+    _paper("median_efes", cost, spare=14),
     View(
         _figure("ert", 7),
         lambda row: row.figures.ert,
-        lambda row: Cell(_cost(row.figures.ert)),
+        lambda row: Cell(cost(row.figures.ert)),
         "success",
     ),
     View(
         SheetColumn("95% CI", 13, spare=12),
         lambda row: row.figures.ert_interval[0],
-        lambda row: _range(_cost, row.figures.ert_interval, "-"),
+        lambda row: _range(cost, row.figures.ert_interval, "-"),
         "success",
     ),
     View(
@@ -279,84 +265,3 @@ def cells(row: ExperimentRow) -> list[Cell]:
     if settings and settings.goal is None:  # its successes are not those of rows that have a goal
         return [Cell("") if view.question == "success" else view.cell(row) for view in VIEWS]
     return [view.cell(row) for view in VIEWS]
-
-
-def details(row: ExperimentRow, by_error: bool) -> Iterator[Phrase]:
-    """Say what a narrow table has no room for."""
-    figures, experiment = row.figures, row.experiment
-    if figures.problem or experiment is None:
-        yield f"ERROR {figures.problem}", "$text-error"
-        return
-    if isinstance(experiment, GridRace):
-        count, figure = len(experiment.candidates), FIGURES[experiment.best.by].label
-        yield f"{count:,} settings race by {figure}. The winner then trains from fresh starts."
-        return
-    settings = experiment.settings
-    yield " ".join(filter(None, experiment.labels.values())), "bold"
-    runs = f"{figures.runs:,} of {row.runs:,} runs"
-    yield f"  {runs}, {settings.goal_text}, seed {settings.seed}. ", "$text-muted"
-    if row.state is State.COMPILING:
-        yield "Compiling its methods. That happens once: later runs start at once. "
-    if row.state is State.UNFINISHED:
-        yield "The store has no more yet. Any that are added will show here. "
-    if row.is_in_first_run:
-        yield f"In training: {row.live[0]}. "
-    if figures.runs:
-        yield from _errors(row, experiment) if by_error else _successes(row, experiment)
-    for verdict in figures.verdicts:
-        mark, tone = MARKS[verdict.status]
-        yield f"{mark} {verdict}. ", tone
-    if tuning := tuning_of(experiment):
-        yield f"Tuned: {describe_tuning(tuning)} "
-    if experiment.published is not None:
-        yield _citation(experiment.published), "$text-muted"
-    if row.is_handicapped:
-        yield PLAIN_PYTHON_NOTE, "$text-muted"
-
-
-def _timed(seconds: float, experiment: Experiment) -> str:
-    if math.isnan(seconds):
-        return "; no time was stored. "
-    return f", or {duration(seconds)} of {'wall' if experiment.is_wall_timed else 'CPU'} time. "
-
-
-def _errors(row: ExperimentRow, experiment: Experiment) -> Iterator[str]:
-    figures = row.figures
-    interval = span(three_digits, figures.error_interval)
-    yield f"Median error {three_digits(figures.error)} {interval}".rstrip()
-    if _has_test_error(row):
-        show = row.show_test_error
-        interval = span(show, figures.test_interval)
-        yield f", test error {show(figures.test_error)} {interval}".rstrip()
-    yield f", after {_cost(figures.run_efes)} EFEs{_timed(figures.run_seconds, experiment)}"
-    settings = experiment.settings
-    if settings.goal is None and not settings.budgets and figures.success > 0:
-        yield f"{percent(figures.success)}% succeeded. {figures.success_means} "
-
-
-def _successes(row: ExperimentRow, experiment: Experiment) -> Iterator[str]:
-    figures = row.figures
-    if figures.success > 0:
-        yield f"ERT {_cost(figures.ert)} {span(_cost, figures.ert_interval)}".strip()
-        yield _timed(figures.seconds, experiment)
-    else:
-        yield from _errors(row, experiment)
-    ends = []
-    for level, share in figures.minima.items():
-        place = "short of the goal elsewhere" if level == OTHER else f"at the minimum {level}"
-        if share:
-            ends.append(f"{percent(share)}% {place}")
-    if ends:
-        yield f"Failures: {', '.join(ends)}. "
-
-
-def _citation(paper: Published) -> str:
-    given = {
-        "Table": paper.table,
-        "success": None if paper.success is None else f"{percent(paper.success)}%",
-        "median EFEs": paper.median_efes,
-        "mean evaluations": paper.mean_evaluations,
-        "mean test error": paper.test_error,
-    }
-    listed = [f"{name} {value}" for name, value in given.items() if value is not None]
-    return f"{', '.join([paper.source, *listed])}. {paper.note or ''}"

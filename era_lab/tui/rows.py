@@ -188,6 +188,10 @@ class ExperimentRow:
         """This changes whenever the row's looks would."""
         return self.state, self.figures.runs, *(run.efes for run in self.live)
 
+    @property
+    def has_test_error(self) -> bool:
+        return not math.isnan(self.figures.test_error)
+
     def show_test_error(self, value: float | None) -> str:
         if self.experiment and self.experiment.task.test_error_is_share:
             return with_percent_sign(value)

@@ -4,13 +4,13 @@ import math
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from cyclopts import Parameter
 
 from era_lab.cli.declared import with_options
 from era_lab.cli.models.predictions import Added, check_predictions, write_predictions
 from era_lab.cli.output import warn
 from era_lab.cli.plugin_files import PluginFiles, load_plugins
+from era_lab.core.arrays import Matrix
 from era_lab.data.cells import Cell
 from era_lab.data.sources import ReadOptions
 from era_lab.data.stamps import following_cells
@@ -24,7 +24,6 @@ from era_lab.native.garbage import without_collecting
 from era_lab.text import printable
 
 SPOKEN_ROWS = 5  # whose notes are repeated on standard error
-ENDS = ("low", "high")
 
 
 @with_options(ReadOptions)
@@ -90,19 +89,11 @@ def _predicted(
         chances = assessed.probabilities().T.tolist()
         labels = fitted.classes.labels if fitted.classes else ()
         added += [(f"probability_{label}", p) for label, p in zip(labels, chances, strict=True)]
-    ends = {} if level is None else dict(zip(ENDS, assessed.interval(level), strict=True))
-    for word, values in (ends | {"predicted": assessed.predictions()}).items():
-        columns = zip(fitted.targets, values.reshape(len(table), -1).T.tolist(), strict=True)
-        added += [(f"{word}_{target.name}", column) for target, column in columns]
+    ends = None if level is None else assessed.interval(level)
+    added += _answers(fitted, assessed.predictions(), ends)
     if assessed.is_unanswered.any():
-        added = [(name, list(map(_blank_if_missing, column))) for name, column in added]
+        added = _with_blanks(added)
     return notes, added
-
-
-def _blank_if_missing(answer: Cell | None) -> Cell:
-    if answer is None or (isinstance(answer, float) and math.isnan(answer)):
-        return ""
-    return answer
 
 
 def _simulated(
@@ -115,12 +106,26 @@ def _simulated(
     for row, doubt in run.doubts:
         notes[row] = f"{notes[row]}; {doubt}" if notes[row] else doubt
     marks = zip(run.is_given.tolist(), notes, strict=True)
-    added: Added = [
-        ("note", [f"given; {note}".rstrip("; ") if given else note for given, note in marks])
-    ]
-    ends = {} if level is None else dict(zip(ENDS, fitted.interval_of(run, level), strict=True))
-    for word, values in (ends | {"predicted": run.outputs}).items():
-        cells = np.where(np.isnan(values), "", values.astype(object))  # a row may be no sample
-        columns = zip(fitted.targets, cells.T.tolist(), strict=True)
+    shown = [f"given; {note}".rstrip("; ") if given else note for given, note in marks]
+    ends = None if level is None else fitted.interval_of(run, level)
+    answers = _with_blanks(_answers(fitted, run.outputs, ends))  # a row may be no sample
+    return notes, [("note", shown), *answers]
+
+
+def _answers(
+    fitted: FittedModel | DynamicModel, predicted: Matrix, ends: tuple[Matrix, Matrix] | None
+) -> Added:
+    """Return a column for each target's prediction, after those for the ends of its interval."""
+    tables = {} if ends is None else {"low": ends[0], "high": ends[1]}
+    added: Added = []
+    for word, values in (tables | {"predicted": predicted}).items():
+        columns = zip(fitted.targets, values.reshape(len(values), -1).T.tolist(), strict=True)
         added += [(f"{word}_{target.name}", column) for target, column in columns]
-    return notes, added
+    return added
+
+
+def _with_blanks(added: Added) -> Added:
+    def is_missing(answer: Cell | None) -> bool:
+        return answer is None or (isinstance(answer, float) and math.isnan(answer))
+
+    return [(name, ["" if is_missing(cell) else cell for cell in cells]) for name, cells in added]

@@ -90,13 +90,6 @@ def _charts(traces: list[RunExcerpt], uncertainties: list[Uncertainty], rows: st
     if uncertainties:
         caption += " They helped to set the interval's width, so they do not test it."
     return [
-        Chart(
-            "free-run",
-            "Free run",
-            caption,
-            runs,
-            {"measured": MEASURED} | legend | shaded,
-            1,
-        ),
+        Chart("free-run", "Free run", caption, runs, {"measured": MEASURED} | legend | shaded, 1),
         Chart("misses", "Simulated less measured", "The same rows.", misses, legend, 1),
     ]

@@ -17,7 +17,7 @@ from era_lab.scenarios.experiment import Experiment
 from era_lab.scenarios.scenario import Scenario
 from era_lab.text import counted
 from era_lab.tui.screens.page import Page
-from era_lab.tui.screens.prompt import Copied, ask_to_save_scenario
+from era_lab.tui.screens.prompt import ask_to_save_scenario, copy_command
 from era_lab.tui.widgets.picker import Picker, SettingsPane
 from era_lab.tui.widgets.settle import Settle
 from era_lab.tui.widgets.words import Words
@@ -181,4 +181,4 @@ class Compose(Page):
         )
 
     def action_copy(self) -> None:
-        self._with_plan(lambda plan: self.app.push_screen(Copied(plan.command)))
+        self._with_plan(lambda plan: copy_command(self, plan.command))

@@ -56,11 +56,8 @@ class Library(Page):
     def __init__(self) -> None:
         super().__init__()
         self.items: Sequence[Item] = []
-        self._list, self._preview, self._problem = (
-            Shelf(compact=True),
-            Words(),
-            Words(classes="refusal"),
-        )
+        self._list, self._preview = Shelf(compact=True), Words()
+        self._problem = Words(classes="refusal")
 
     def find(self) -> Sequence[Item]:
         raise NotImplementedError
@@ -181,24 +178,14 @@ class History(Library):
     def _items(self, path: Path) -> list[Item]:
         store = open_store(path)
         scenarios = store.scenarios(superseded=True)
-        items = [
-            Item(
-                s.title or "Single experiments",
-                _day(s),
-                partial(_contents, [s]),
-                partial(self._open, store, [s]),
-            )
-            for s in sorted(scenarios, key=_time, reverse=True)
-        ]
+
+        def item(name: str, note: str, some: list[Scenario]) -> Item:
+            return Item(name, note, partial(_contents, some), partial(self._open, store, some))
+
+        latest_first = sorted(scenarios, key=_time, reverse=True)
+        items = [item(s.title or "Single experiments", _day(s), [s]) for s in latest_first]
         if len(scenarios) > 1:
-            items.append(
-                Item(
-                    "Everything",
-                    "",
-                    partial(_contents, scenarios),
-                    partial(self._open, store, scenarios),
-                )
-            )
+            items.append(item("Everything", "", scenarios))
         return items
 
     def _open(self, store: Store, scenarios: list[Scenario]) -> None:

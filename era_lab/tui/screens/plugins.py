@@ -8,11 +8,11 @@ from textual.containers import VerticalScroll
 
 from era_lab.core.components import ALL_PLURALS
 from era_lab.errors import InputError
-from era_lab.host.providers import Plugin, disabled_marker
+from era_lab.host.providers import Plugin, disabled_marker, distribution_called, set_enabled
 from era_lab.host.registry import registry
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.widgets.sheet import Cell, Sheet, SheetColumn
-from era_lab.tui.widgets.words import Words
+from era_lab.tui.widgets.words import Phrase, Words
 
 COLUMNS = (
     SheetColumn("plugin", 20, False, grows=1),
@@ -54,7 +54,7 @@ class Plugins(Page):
         return self.rows[self.sheet.cursor][0] if self.sheet.cursor < len(self.rows) else None
 
     def on_sheet_moved(self) -> None:
-        parts: list[str | tuple[str, str]] = []
+        parts: list[Phrase] = []
         if (plugin := self._chosen()) is not None:
             parts += [(f"✗ {plugin.distribution} {p}\n\n", "$text-error") for p in plugin.problems]
             for kind, plural in ALL_PLURALS.items():
@@ -65,7 +65,7 @@ class Plugins(Page):
     def action_switch(self) -> None:
         if (plugin := self._chosen()) is not None:
             try:
-                registry().set_enabled(plugin.distribution, not _is_enabled(plugin))
+                set_enabled(distribution_called(plugin.distribution), not _is_enabled(plugin))
             except InputError as error:
                 self.lab.complain(str(error))
         self.on_screen_resume()

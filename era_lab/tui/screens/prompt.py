@@ -18,7 +18,7 @@ from era_lab.errors import EraLabError, InputError
 from era_lab.scenarios.drafts import Entry, save_scenario
 from era_lab.text import counted, plain
 from era_lab.tui.screens.page import Page
-from era_lab.tui.widgets.words import Words
+from era_lab.tui.widgets.words import Phrase, Words
 
 MAX_SUGGESTIONS = 1000
 
@@ -103,20 +103,23 @@ def ask_to_save_scenario(page: Page, entries: Sequence[Entry], count: int) -> No
     ask_to_save(page, what, "scenario.toml", lambda path: save_scenario(entries, path))
 
 
-class Copied(Dialogue):
-    """Not every terminal lets a program set the clipboard, so the command is shown too."""
-
+class Notice(Dialogue):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "dismiss", "Close")]
 
-    def __init__(self, command: str) -> None:
+    def __init__(self, title: str, *phrases: Phrase) -> None:
         super().__init__()
-        self.command = command
+        self._heading, self._phrases = title, phrases
 
     def compose(self) -> ComposeResult:
         with VerticalGroup() as box:
-            box.border_title, box.border_subtitle = "Sent to the clipboard", "esc Close"
+            box.border_title, box.border_subtitle = self._heading, "esc Close"
             yield Words()
 
     def on_mount(self) -> None:
-        self.query_one(Words).show(self.command)
-        self.app.copy_to_clipboard(self.command)
+        self.query_one(Words).show(*self._phrases)
+
+
+def copy_command(page: Page, command: str) -> None:
+    """Not every terminal lets a program set the clipboard, so the command is shown too."""
+    page.app.copy_to_clipboard(command)
+    page.app.push_screen(Notice("Sent to the clipboard", command))

@@ -24,7 +24,7 @@ from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.screens.page import BACK, Page
 from era_lab.tui.screens.prompt import Prompt
 from era_lab.tui.widgets.plot import Gallery
-from era_lab.tui.widgets.words import Words
+from era_lab.tui.widgets.words import Phrase, Words
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Showing:
                     self.network = network_charts(task, result.best, owner)
                 self.diagnosis = diagnose(result)
 
-    def words(self, trace: Trace, name: str, in_full: bool) -> list[str | tuple[str, str]]:
+    def words(self, trace: Trace, name: str, in_full: bool) -> list[Phrase]:
         if self.problem:
             return [(f"{name}ERROR {self.problem}", "$text-error")]
         if not len(trace.efes):
@@ -59,7 +59,7 @@ class Showing:
             doing = "Training" if trace.result is None else "Diagnosing"
             return [f"{name}{doing}… error {trace.best_errors[-1]:.4g} after {cost}"]
         mark, tone = ("✓", "$text-success") if found.place == "goal" else ("✗", "$text-error")
-        words: list[str | tuple[str, str]] = [
+        words: list[Phrase] = [
             (name, "bold"),
             (f"{mark} {found.place.capitalize()}", f"bold {tone}"),
             (f"  error {found.error:.4g} after {cost}", "$text-muted"),
@@ -139,7 +139,7 @@ class ReplayPage(Page):
         if not self.showings:
             return
         traces = [showing.replay.trace() for showing in self.showings]
-        words: list[str | tuple[str, str]] = []
+        words: list[Phrase] = []
         is_tall = self.has_class("-tall")
         for mark, showing, trace in zip(MARKS, self.showings, traces, strict=False):
             name = f"{mark} {strategy_of(trace)}: " if len(traces) > 1 else ""

@@ -12,19 +12,11 @@ from textual.widgets import Input
 from era_lab.scenarios.drafts import Draft, as_command, entries_of
 from era_lab.text import counted
 from era_lab.tui.row_charts import charts_of, compared
-from era_lab.tui.row_views import (
-    VIEWS,
-    cells,
-    details,
-    is_decided_by_error,
-    layout,
-    matches,
-    ordered,
-)
+from era_lab.tui.row_details import details, paired_tests
+from era_lab.tui.row_views import VIEWS, cells, is_decided_by_error, layout, matches, ordered
 from era_lab.tui.rows import ExperimentRow
 from era_lab.tui.screens.page import Page
-from era_lab.tui.screens.pair import Pair, paired_tests
-from era_lab.tui.screens.prompt import Copied, ask_to_save_scenario
+from era_lab.tui.screens.prompt import Notice, ask_to_save_scenario, copy_command
 from era_lab.tui.screens.runs import RunsPage
 from era_lab.tui.session import Session
 from era_lab.tui.widgets.plot import Note, Plot
@@ -173,8 +165,7 @@ class Watch(Page):
         else:  # the first mark stays, so that one baseline serves many rows
             self.lab.background(
                 partial(paired_tests, first, row, self.session.rows),
-                lambda parts: self.app.push_screen(Pair(parts)),
-                self.lab.complain,
+                lambda phrases: self.app.push_screen(Notice("Paired tests", *phrases)),
                 owner=self,
             )
 
@@ -211,7 +202,7 @@ class Watch(Page):
 
     def action_copy(self) -> None:
         if self.row and self.row.experiment and not self.row.races:
-            self.app.push_screen(Copied(as_command(entries_of([self.row.experiment])[0])))
+            copy_command(self, as_command(entries_of([self.row.experiment])[0]))
 
     def action_save(self) -> None:
         settled = [row.experiment for row in self.rows if row.experiment and not row.races]

@@ -118,7 +118,8 @@ class Gallery(Vertical):
         columns = max(math.ceil(math.sqrt(len(shown))), 1)
         if (grid := self.query_one(Container).styles).grid_size_columns != columns:
             grid.grid_size_columns = columns
-        self._plots[0].styles.column_span = 1 + -len(shown) % columns  # it leaves no gap
+        gaps = math.ceil(len(shown) / columns) * columns - len(shown)
+        self._plots[0].styles.column_span = 1 + gaps  # so that the grid is full
         for k, plot in enumerate(self._plots):
             plot.display = k < len(shown)
             if plot.display:

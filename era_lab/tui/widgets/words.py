@@ -3,14 +3,15 @@ from textual.widgets import Static
 
 from era_lab.text import plain
 
+Phrase = str | tuple[str, str]  # perhaps with its style
+
 
 class Words(Static):
     """Text that is never markup, and costs nothing while it stays the same."""
 
     _shown: object = None
 
-    def show(self, *parts: str | tuple[str, str]) -> None:
-        """A pair is a text and its style."""
+    def show(self, *parts: Phrase) -> None:
         if parts != self._shown:
             self._shown = parts
             safe = (plain(p) if isinstance(p, str) else (plain(p[0]), p[1]) for p in parts)
