@@ -24,6 +24,7 @@ from era_lab.core.running.quadratic import Model
 from era_lab.core.running.random import Random, uniform_rows
 from era_lab.core.running.region import Region
 from era_lab.core.running.run import Run
+from era_lab.core.running.small_models import unroll
 from era_lab.core.sharing import LEAST_SHARED_ORDER, factorise_together
 from era_lab.core.task import Task
 from era_lab.core.task_view import OPERATION, OPERATIONS, TaskView
@@ -194,6 +195,8 @@ class Engine:
         model = Model(
             _task=view,
             _factorise_together=self._empty,
+            _unrolled_step=self._empty,
+            _unrolled_dual=self._empty,
             dual=0 < order < size,
             matrix=view.gram,
             factor=np.zeros((order, order)),
@@ -203,6 +206,8 @@ class Engine:
         )
         if view.threads > 1 and order >= LEAST_SHARED_ORDER and jit_enabled():
             model._factorise_together = Slot().fill("era-lab", factorise_together, FACTORISE)
+        if "gauss-newton" in composition.needs:
+            unroll(model)
         run = Run(task=view, model=model, random=Random(), _observer=self._empty)
         run._log = Log(letters=np.zeros(LONGEST_NAME, np.int64), reader=self._empty)
         run.metric = np.zeros((composition.metric_order, composition.metric_order))

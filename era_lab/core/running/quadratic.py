@@ -41,6 +41,8 @@ class Model(Shared):
     _diagonal: float  # the shift and the damping in the latest factorisation
     _is_factorised: bool
     _factorise_together: Slot  # for a large matrix, where the run has several threads
+    _unrolled_step: Slot  # these two for a small one
+    _unrolled_dual: Slot
     _leave_out_held: Slot  # with bounds
     short: Vector  # scratch, as long as the matrix's side
     long: Vector  # scratch, as long as the weights
@@ -67,25 +69,34 @@ class Model(Shared):
 
     def newton_step(self, s: Vector, damping: float) -> bool:
         """s = -inverse(H + damping I) g. Fail unless that matrix is positive definite."""
-        if not self.factorise(damping):
-            return False
-        if not self.dual:
-            scale(s, -1.0, self.gradient)
-            cholesky_solve(self.factor, s)
-            return True
-        # Solving for the residuals avoids the cancellation that `solve` has at low damping.
-        pull = self.shift / self._diagonal if self.shift > 0.0 else 0.0
-        scale(self.short, self._task.scale, self._residuals)
+        if s.size != self.gradient.size:
+            raise ValueError("newton_step was given an array of the wrong size")
+        self._diagonal, pull = self.shift + damping, 0.0
+        if self.dual:  # solving for the residuals avoids `solve`'s cancellation at low damping
+            pull = self.shift / self._diagonal if self.shift > 0.0 else 0.0
+            scale(self.short, self._task.scale, self._residuals)
+        else:
+            copy(self.short, self.gradient)
         if pull > 0.0:
             multiply_transposed(
                 self.short, -pull * self.weight, self._task.jacobian_rows, self._centre
             )
             add_scaled(self.short, self._task.scale, self._residuals)
-        cholesky_solve(self.factor, self.short)
-        multiply(s, -1.0, self._task.jacobian_rows, self.short)
-        if pull > 0.0:
+        self._step_from_short(s, damping)
+        if pull > 0.0 and self._is_factorised:
             add_scaled(s, -pull, self._centre)
-        return True
+        return self._is_factorised
+
+    def _step_from_short(self, s: Vector, damping: float) -> None:
+        """Factorise, and solve for `short`. s is minus that, or minus J' times it if dual."""
+        if self._unrolled_step.filled:
+            self._is_factorised = self._unrolled_step.call(self, s) != 0.0
+        elif self.factorise(damping):
+            cholesky_solve(self.factor, self.short)
+            if self.dual:
+                multiply(s, -1.0, self._task.jacobian_rows, self.short)
+            else:
+                scale(s, -1.0, self.short)
 
     def times(self, out: Vector, s: Vector) -> None:
         """out = H s"""
@@ -109,15 +120,24 @@ class Model(Shared):
             error = task.normal_equations.call(task, w, self.gradient)
         else:
             error = task.jacobian.call(task, w, w)
-            multiply(self.gradient, task.scale, task.jacobian_rows, task.residual_values)
+            self._multiply_out(w)
             if self.dual:
-                column_products(self.matrix, task.jacobian_rows)
                 copy(self._residuals, task.residual_values)
                 copy(self._centre, w)
-            elif task.sum_gram.filled:
-                task.sum_gram.call(task, w, w)
-            else:
-                row_products(self.matrix, task.jacobian_rows)
         for i in range(decays.size):
             self.matrix[i, i] += decays[i] / task.scale
         return error
+
+    def _multiply_out(self, w: Vector) -> None:
+        """Fill the gradient and the matrix from the Jacobian that the task holds."""
+        task = self._task
+        if self._unrolled_dual.filled:
+            self._unrolled_dual.call(self, self.gradient)
+            return
+        multiply(self.gradient, task.scale, task.jacobian_rows, task.residual_values)
+        if self.dual:
+            column_products(self.matrix, task.jacobian_rows)
+        elif task.sum_gram.filled:
+            task.sum_gram.call(task, w, w)
+        else:
+            row_products(self.matrix, task.jacobian_rows)
