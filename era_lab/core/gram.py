@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property, partial
+from itertools import cycle
 from typing import TypeVar
 
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
+from era_lab.core.sharing import LEAST_SHARED_ORDER, shared_map
 from era_lab.core.task_view import TaskView
 from era_lab.native import gram
 from era_lab.native.compilation import jit_enabled
@@ -23,7 +25,8 @@ T = TypeVar("T")
 
 SINGLE = np.finfo(np.float32)
 ROUNDING_MARGIN = 4.0  # damping this many times the rounding error of J'J hides that error
-LEAST_ROUGH_TRACE = float(SINGLE.tiny / SINGLE.eps**2)  # below this, underflow exceeds rounding
+LEAST_ROUNDING = float(SINGLE.tiny / SINGLE.eps)  # below this, underflow is the larger error
+USUAL_FIRST_DAMPING = 1e-3  # a trust region chooses its own only once it has seen J'J
 # Up to both of these sizes, J is held whole and multiplied in double precision.
 MOST_HELD_NUMBERS = 2**18
 MOST_HELD_PRODUCTS = 2**23
@@ -69,12 +72,15 @@ class GramSum:
 
     def fill(self, view: TaskView, summed: Callable[[gram.Precision], tuple[Matrix, T]]) -> T:
         """Choose the precision, and have `summed` return a total from `add`, and one thing more."""
-        is_rough = view.damping / view.scale > ROUNDING_MARGIN * self._rounding
+        is_first = view.damping == math.inf  # then no earlier stage or run has a say
+        damping = (USUAL_FIRST_DAMPING if is_first else view.damping) / view.scale
+        is_rough = is_first or damping > ROUNDING_MARGIN * self._rounding
         total, more = summed(np.float32 if is_rough else np.float64)
-        if is_rough and not LEAST_ROUGH_TRACE < np.trace(total) < math.inf:
+        if is_rough and not LEAST_ROUNDING < _rounding(total, view.size) < damping:
             total, more = summed(np.float64)
-        gram.mirror_into(view.gram, total)
-        self._rounding = float(SINGLE.eps) * float(np.trace(view.gram)) / math.sqrt(view.size)
+        self._rounding = _rounding(total, view.size)
+        shares = view.threads if view.size >= LEAST_SHARED_ORDER else 1
+        shared_map(view, partial(gram.mirror_into, view.gram, total, shares=shares), range(shares))
         return more
 
     def add(self, total: Matrix, window: Matrix) -> None:
@@ -86,11 +92,11 @@ class GramSum:
         """Return the total for blocks of J. This thread makes them, and others may add them up."""
         parts = min(part_count(view.residual_count, view.size), MOST_STREAMED_PARTS)
         totals = [gram.zeros(view.size, precision) for _ in range(parts)]
-        windows = _windows(view, blocks, precision)
         if view.threads == 1 or parts == 1:
-            for index, window in enumerate(windows):
+            for index, window in enumerate(_windows(view, blocks, precision, held=1)):
                 self.add(totals[index % parts], window)
         else:
+            windows = _windows(view, blocks, precision, held=parts + 1)
             view.borrowed_seconds += self._add_in_threads(totals, windows)
         for total in totals[1:]:
             totals[0] += total
@@ -115,7 +121,7 @@ class GramSum:
             for index, window in enumerate(windows):
                 part = index % parts
                 pending.append(threads[part].submit(add_timed, totals[part], window))
-                if index >= parts:  # so that only a few windows are ever held
+                if index >= parts:  # the next window takes that one's memory
                     pending[index - parts].result()
         return sum(future.result() for future in pending)
 
@@ -124,12 +130,19 @@ class GramSum:
         return gram.rough_products(may_compile=jit_enabled())
 
 
+def _rounding(total: Matrix, size: int) -> float:
+    """Return about what single precision moves an eigenvalue of this J'J by."""
+    return float(SINGLE.eps) * float(np.trace(total)) / math.sqrt(size)
+
+
 def _windows(
-    view: TaskView, blocks: Iterable[Matrix], precision: gram.Precision
+    view: TaskView, blocks: Iterable[Matrix], precision: gram.Precision, held: int
 ) -> Iterator[np.ndarray]:
-    """Copy blocks of any heights into windows of J'. A task may then reuse a block's memory."""
-    width, remaining = residuals_in_a_window(view.size), view.residual_count
-    window, filled = np.empty((view.size, min(width, remaining)), precision), 0
+    """Copy blocks of any heights into windows of J', of which the last `held` stay as they are."""
+    size, remaining = view.size, view.residual_count
+    width = min(residuals_in_a_window(size), remaining)
+    rooms = cycle(np.empty((held, size * width), precision))
+    window, filled = next(rooms).reshape(size, width), 0
     for block in blocks:
         taken = 0
         while taken < len(block):
@@ -140,4 +153,5 @@ def _windows(
             if filled == window.shape[1]:
                 yield window
                 remaining -= filled
-                window, filled = np.empty((view.size, min(width, remaining)), precision), 0
+                width = min(width, remaining)
+                window, filled = next(rooms)[: size * width].reshape(size, width), 0

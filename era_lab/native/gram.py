@@ -16,7 +16,7 @@ Precision: TypeAlias = type[np.floating[Any]]
 AddProducts: TypeAlias = Callable[[Matrix, Matrix], None]
 
 TILE = 16  # a total's side is a whole number of these
-MIRROR_PANEL = 64
+MIRROR_PANEL = 64  # rows, which keep a transposition in the cache
 
 
 def zeros(size: int, precision: Precision) -> Matrix:
@@ -50,12 +50,11 @@ def add_products(total: Matrix, rows: Matrix) -> None:
     syrk(b"U", b"T", n, k, unit, rows.ctypes.data, k, unit, total.ctypes.data, side)
 
 
-def mirror_into(out: Matrix, total: Matrix) -> None:
-    """Fill `out` with the symmetric matrix of which `total` holds one triangle and zeros."""
+def mirror_into(out: Matrix, total: Matrix, share: int = 0, shares: int = 1) -> None:
+    """Fill `out`, or one share of it, with the symmetric matrix whose triangle `total` holds."""
     lower = total[: len(out), : len(out)]
-    for first in range(0, len(out), MIRROR_PANEL):  # panels keep the transposition in cache
+    for first in range(share * MIRROR_PANEL, len(out), shares * MIRROR_PANEL):
         panel = slice(first, first + MIRROR_PANEL)
         out[panel, :first] = lower[panel, :first]
         out[:first, panel] = lower[panel, :first].T
-        out[panel, panel] = lower[panel, panel] + lower[panel, panel].T
-    np.fill_diagonal(out, lower.diagonal())
+        out[panel, panel] = lower[panel, panel] + np.tril(lower[panel, panel], -1).T

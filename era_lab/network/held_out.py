@@ -37,7 +37,8 @@ def misses(outputs: Matrix, targets: Matrix, *, has_classes: bool) -> Any:
     """Return 1 for each pattern in the wrong class and 0 for the rest, or each squared error."""
     if not has_classes:
         return elementwise(lambda y, t: np.square(y - t), outputs, targets)
-    return elementwise(lambda a, b: abs(a - b) > 0.0, _classes(outputs), _classes(targets))
+    # Written so that an output which is no number is a miss.
+    return elementwise(lambda a, b: 1.0 - (abs(a - b) < 0.5), _classes(outputs), _classes(targets))
 
 
 def _classes(outputs: Matrix) -> Any:

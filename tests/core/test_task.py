@@ -189,6 +189,23 @@ def test_a_jacobian_beyond_single_precision_s_range_is_summed_in_double(size):
     np.testing.assert_allclose(model_at_start(task, 1.0), task.a.T @ task.a, rtol=1e-9)
 
 
+def test_a_first_j_j_whose_rounding_exceeds_a_usual_damping_is_summed_in_double():
+    task = Line(9000, 40)
+    task.a += 1e4
+    np.testing.assert_allclose(model_at_start(task, np.inf), task.a.T @ task.a, rtol=1e-12)
+
+
+def test_a_run_does_not_depend_on_one_before_it_that_overflowed():
+    class Steep(Line):
+        def jacobian_blocks(self, w):
+            yield self.residuals(w), self.a * np.exp(w[0] ** 2)
+
+    starts, task = np.outer([1e3, 0.0], np.ones(40)), Steep(9000, 40)
+    after = era_lab.run(task, "lm", starts=starts, max_epochs=1, jobs=1)
+    alone = era_lab.run(task, "lm", starts=starts[1:], max_epochs=1, jobs=1)
+    np.testing.assert_array_equal(after.weights[1], alone.weights[0])
+
+
 def spoilt(method, change, precision):
     """Return a task component whose method's answer is changed."""
 

@@ -29,6 +29,11 @@ def test_a_curve_and_the_final_figure_agree_with_the_predictions(outputs, has_cl
     assert network.test_error_is_share == has_classes
 
 
+def test_an_output_that_is_no_number_is_a_miss():
+    network = era_lab.Network(np.eye(2), [0, 1], 1, test=(np.eye(2), [0, 1]), has_classes=True)
+    assert network.test_error(np.full(network.size, np.nan)) == 1.0
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
