@@ -98,7 +98,7 @@ def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
         return read_mat(path, options.sheet, expected)
     if suffix == ".npy":
         return read_npy(path)
-    if suffix in PARQUET:
+    if suffix in PARQUET or (path.is_dir() and any(path.rglob("*.parquet"))):
         return read_parquet(path)
     skip = options.skip or 0
     if suffix in WORKBOOKS:
@@ -118,7 +118,8 @@ def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
 def _is_plain_text(start: bytes) -> bool:
     """MATLAB's `save -ascii` writes text as .mat, and many instruments write it as .xls."""
     is_utf16 = start.startswith(codecs.BOM_UTF16_LE)
-    return is_utf16 or not (b"\0" in start or start.lstrip().startswith(b"<"))
+    is_markup = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
+    return is_utf16 or not (b"\0" in start or is_markup)
 
 
 def _of_rows(

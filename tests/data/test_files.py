@@ -269,6 +269,31 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
     np.testing.assert_array_equal(table.column("loss").numbers, VALUES[:, 2])
 
 
+def test_parquet_s_parts_come_in_the_order_of_their_numbers(tmp_path):
+    (tmp_path / "_SUCCESS").touch()
+    for row in range(len(FRAME)):
+        FRAME[row : row + 1].to_parquet(tmp_path / f"part.{row}.parquet")
+    assert_reads(tmp_path)
+
+
+def test_parquet_s_parts_may_differ_in_their_columns_and_types(tmp_path):
+    parts = {"rate=0.5": {"x": [1, 2]}, "rate=2": {"x": [2.5], "late": [7]}}
+    for folder, columns in parts.items():
+        (tmp_path / folder).mkdir()
+        pd.DataFrame(columns).to_parquet(tmp_path / folder / "a.parquet")
+    table = as_table(tmp_path)
+    assert table.names == ["rate", "x", "late"] and table.column("rate").declared is None
+    expected = [[0.5, 0.5, 2], [1, 2, 2.5], [np.nan, np.nan, 7]]
+    np.testing.assert_array_equal([column.numbers for column in table.columns], expected)
+
+
+def test_of_two_lists_beside_a_matrix_only_an_expected_name_chooses(tmp_path):
+    lists = {"units": ["m", "s", "kg"], "names": ["a", "b", "y"]}
+    savemat(tmp_path / "a.mat", {"M": VALUES} | {k: np.array(v, object) for k, v in lists.items()})
+    assert as_table(tmp_path / "a.mat").names == ["M1", "M2", "M3"]
+    assert as_table(tmp_path / "a.mat", expected=["y"]).names == ["a", "b", "y"]
+
+
 def test_a_cell_that_is_merged_down_holds_for_its_rows(tmp_path):
     frame = FRAME.assign(rig=["a"] * 6 + ["b"] * 6).set_index(["rig", "flow"])
     frame.to_excel(tmp_path / "a.xlsx", startrow=2, startcol=1)

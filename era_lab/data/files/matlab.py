@@ -55,9 +55,10 @@ def read_mat(path: Path, variable: str | None, expected: Collection[str]) -> Tab
     for name, array in chosen.items():
         width = 1 if array.ndim == 1 else array.shape[1]
         lists = [other for other in others if len(name_lists.get(other, ())) == width]
+        lists = [other for other in lists if set(name_lists[other]) & set(expected)] or lists
         if array.ndim == 1:
             headings.append(name)
-        elif lists:
+        elif len(lists) == 1:  # of several, any might be the units or the classes
             headings += list(name_lists[lists[0]])
             others.remove(lists[0])
             notices.append(f"Took '{lists[0]}' as the names of the columns of '{name}'.")
