@@ -237,8 +237,10 @@ class SquaresJudge(Judge[Linearised]):
             return []
         self.has_retreated, start = True, self.call.start / self.objective.units
         first = self.describe(start, *self.call.examine(start))
-        is_solved = here.value <= DOUBLE**2 * first.value  # as at a singular zero
-        if is_solved or self._lacks_rank(first):
+        # On a plateau the residuals are orthogonal to J, however small they are beside the start's.
+        is_orthogonal = here.value > 0.0 and here.cosine <= limits.TOLERANCE
+        is_singular_zero = here.value <= DOUBLE**2 * first.value and not is_orthogonal
+        if is_singular_zero or self._lacks_rank(first):
             return []
         return [here.z + share * (start - here.z) for share in limits.RETREATS]
 

@@ -141,6 +141,14 @@ def test_goes_beyond_what_the_normal_equations_resolve():
     assert 2 * result.cost == pytest.approx(np.linalg.lstsq(powers, y)[1][0], rel=1e-4)
 
 
+def test_a_vast_cost_at_the_start_does_not_make_a_plateau_pass_for_a_zero():
+    x, random = np.linspace(0, 100, 40), np.random.default_rng(0)
+    y = 5 * np.exp(-0.05 * x) + 1 + 0.05 * random.normal(size=x.size)
+    for rate in np.linspace(0.4, 1.7, 14):
+        result = era_lab.least_squares(lambda p: p[0] * np.exp(p[1] * x) + p[2] - y, [1, rate, 1])
+        assert result.x == pytest.approx([5, -0.05, 1], rel=0.05)
+
+
 def test_a_plateau_is_no_success():
     result = era_lab.least_squares(lambda b: np.exp(-(b**2)) - 1, [100], lambda b: [[0.0]])
     assert (result.success, result.reason) == (False, "stalled")
