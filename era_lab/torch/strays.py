@@ -18,9 +18,11 @@ LONE_NUMBER = ((), (1,))  # shapes
 def refuse_strays(module: Any, evaluate: Callable[[], Any], loss: Any) -> None:
     """Points by which a loss differentiates require a gradient too, and are no strays.
 
-    They are no `nn.Parameter`, and either go into the module or are made anew at each call.
+    They are no `nn.Parameter`. They get a gradient within the loss, or go into the module, or are
+    made anew at each call.
     """
     arguments: list[Any] = []
+    differentiated: set[Any] = set()
 
     def note(_: Any, args: Any, kwargs: Any) -> None:
         arguments.extend(torch.func.debug_unwrap(x) for _, x in _tensors("", [args, kwargs]))
@@ -29,10 +31,14 @@ def refuse_strays(module: Any, evaluate: Callable[[], Any], loss: Any) -> None:
     with ExitStack() as hooks:
         for layer in watched:
             hooks.enter_context(layer.register_forward_pre_hook(note, with_kwargs=True))
-        first, again = _leaves([evaluate()]), set(_leaves([evaluate()]))
+        first = _leaves([evaluate()])
+        for leaf in first:
+            hooks.enter_context(leaf.register_hook(lambda _, x=leaf: differentiated.add(x)))
+        again = set(_leaves([evaluate()]))
     # A scripted module takes no hooks. A lone number that only enters its points is a shift.
     sources = _leaves(arguments) if watched else first
-    points = {*arguments, *(leaf for leaf in sources if leaf.shape not in LONE_NUMBER)}
+    points = {leaf for leaf in sources if leaf.shape not in LONE_NUMBER}
+    points.update(arguments, differentiated)
     own = set(module.parameters())
     for leaf in first:
         is_point = leaf in points and not isinstance(leaf, nn.Parameter)

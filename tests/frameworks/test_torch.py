@@ -422,3 +422,13 @@ def test_points_that_the_loss_makes_are_no_parameters():
 
     era_lab.torch.train(module, loss=loss)
     assert module.weight.item() == pytest.approx(2, abs=1e-4)
+
+
+def test_points_are_known_by_their_gradient_though_no_layer_is_called():
+    module, t = nn.Linear(1, 1), torch.ones(3, 1, requires_grad=True)
+
+    def loss():
+        return torch.autograd.grad((t * module.weight).sum(), t, create_graph=True)[0] - 2
+
+    era_lab.torch.train(module, loss=loss)
+    assert module.weight.item() == pytest.approx(2, abs=1e-4)
