@@ -68,6 +68,8 @@ def compare(
     """
     if not (0 < alpha < 1 and tolerance >= 0):
         raise InputError("--alpha lies between 0 and 1, and --tolerance is at least 0.")
+    if (b is None and time) or (b is not None and by != "efes"):
+        raise InputError("--by seconds ranks one store by time, and --time judges it between two.")
     before = list(open_store(a).studies())
     if b is None:
         return _methods(before, alpha, tolerance, by, json)

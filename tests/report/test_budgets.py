@@ -80,6 +80,12 @@ def test_the_report_and_compare_give_the_same_verdicts(store, cli):
     assert f"p {p:.2g};" in compared["tasks"][0]["wins"][0]["surety"]
 
 
+def test_compare_refuses_a_flag_that_it_would_ignore(store, cli):
+    for arguments in (f"{store} --time", f"{store} {store} --by seconds"):
+        status, _, said = cli(f"compare {arguments}")
+        assert status == 2 and "--by seconds ranks one store" in said
+
+
 def test_rankings_go_by_efes_or_by_time_and_say_when_those_disagree(store, cli):
     by_efes, by_time = (cli(f"compare {store} {flag}").out for flag in ("", "--by seconds"))
     assert "EFEs and time disagree: slow-lm leads by EFEs, and adam:rate=0.1 by time" in by_efes
