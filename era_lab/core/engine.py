@@ -20,11 +20,11 @@ from era_lab.core.running.curve import MOST_POINTS, PADDED_GRIDS, POINT, CurveRe
 from era_lab.core.running.line import Line
 from era_lab.core.running.log import LONGEST_NAME, Log
 from era_lab.core.running.method import Method
+from era_lab.core.running.model_forms import give_forms
 from era_lab.core.running.quadratic import Model
 from era_lab.core.running.random import Random, uniform_rows
 from era_lab.core.running.region import Region
 from era_lab.core.running.run import Run
-from era_lab.core.running.small_models import unroll
 from era_lab.core.sharing import LEAST_SHARED_ORDER, factorise_together
 from era_lab.core.task import Task
 from era_lab.core.task_view import OPERATION, OPERATIONS, TaskView
@@ -195,8 +195,8 @@ class Engine:
         model = Model(
             _task=view,
             _factorise_together=self._empty,
-            _unrolled_step=self._empty,
-            _unrolled_dual=self._empty,
+            _multiply_out=self._empty,
+            _step_from_short=self._empty,
             dual=0 < order < size,
             matrix=view.gram,
             factor=np.zeros((order, order)),
@@ -206,8 +206,7 @@ class Engine:
         )
         if view.threads > 1 and order >= LEAST_SHARED_ORDER and jit_enabled():
             model._factorise_together = Slot().fill("era-lab", factorise_together, FACTORISE)
-        if "gauss-newton" in composition.needs:
-            unroll(model)
+        give_forms(model, has_jacobian=view.jacobian_rows.size > 0)
         run = Run(task=view, model=model, random=Random(), _observer=self._empty)
         run._log = Log(letters=np.zeros(LONGEST_NAME, np.int64), reader=self._empty)
         run.metric = np.zeros((composition.metric_order, composition.metric_order))

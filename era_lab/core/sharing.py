@@ -53,5 +53,5 @@ def factorise_together(model: Model) -> float:
 
     view, factor = model._task, model.factor
     spread = partial(shared_map, view)
-    factorise_in_rounds(factor, model.weight, model.matrix, model._diagonal, view.threads, spread)
+    factorise_in_rounds(factor, model.weight, model.matrix, model._diagonal(), view.threads, spread)
     return float(factor[-1, -1] < math.inf)

@@ -12,12 +12,15 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from importlib import import_module
-from typing import cast
+from typing import NamedTuple
 
 from era_lab.core.batch import work
 from era_lab.core.components import Kind
+from era_lab.core.composition import Composition
 from era_lab.core.engine import WORK, signature_of
+from era_lab.core.gram import is_small
 from era_lab.core.options import options_layout
+from era_lab.core.running.model_forms import FORM, model_forms
 from era_lab.errors import EraLabError
 from era_lab.execution.job import Job, State
 from era_lab.execution.provenance import provider
@@ -26,10 +29,17 @@ from era_lab.host.registry import registry
 from era_lab.native.cache import cache_folder
 from era_lab.native.compilation import Compiled, compiling, jit_enabled, on_compile
 from era_lab.native.garbage import OBJECTS_BETWEEN_COLLECTIONS
+from era_lab.native.slot import Signature
 
-# What is compiled alone: a component's kind and name, a method's symbol, or the loop over starts.
-Unit = tuple[Kind, str] | str
-LOOP_OVER_STARTS = "work"
+
+class CoreFunction(NamedTuple):
+    module: str
+    name: str
+    signature: Signature
+
+
+# What is compiled alone: a component's kind and name, a method's symbol, or one of those.
+Unit = tuple[Kind, str] | str | CoreFunction
 
 # The units that either process has begun. Each one's result is the methods that it calls.
 _claims: dict[Unit, Future[list[str]]] = {}
@@ -88,16 +98,25 @@ def _compile_elsewhere(units: list[Unit]) -> None:
 
 def _units(jobs: Iterable[Job]) -> list[Unit]:
     """Name the compiled components that another process can find."""
-    units: list[Unit] = [LOOP_OVER_STARTS]
+    units: list[Unit] = [CoreFunction(work.__module__, work.__name__, WORK)]
     for job in jobs:
         if job.is_stopping:
             continue
+        units += _model_units(job.experiment.composition)
         for part in job.experiment.composition.parts:
             plugin = provider(part.component)
             is_installed = plugin is not None and bool(plugin.module) and plugin.file is None
             if is_installed and isinstance(part.component.function, Compiled):
                 units.append((part.component.kind, part.name))
     return units
+
+
+def _model_units(composition: Composition) -> list[Unit]:
+    task, order = composition.task, composition.model_order
+    is_held = order < task.size or is_small(task.residual_count, task.size)  # as most tasks decide
+    has_jacobian = is_held and "gauss-newton" in composition.needs
+    forms = model_forms(task.size, order, has_jacobian=has_jacobian).values()
+    return [CoreFunction(f.__module__, f.__name__, FORM) for f in forms if isinstance(f, Compiled)]
 
 
 def _unfinished(units: list[Unit]) -> list[Unit]:
@@ -141,8 +160,9 @@ def _warm_up() -> None:
 def _compile(unit: Unit) -> list[str]:
     from era_lab.native.jit.functions import compile_function, compile_method
 
-    if unit == LOOP_OVER_STARTS:
-        return compile_function("era-lab", cast("Compiled", work), WORK, None)
+    if isinstance(unit, CoreFunction):
+        function = getattr(import_module(unit.module), unit.name)
+        return compile_function("era-lab", function, unit.signature, None)
     if isinstance(unit, str):
         return compile_method(unit)
     try:

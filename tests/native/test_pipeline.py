@@ -10,6 +10,7 @@ import pytest
 
 import era_lab
 from era_lab.errors import ComponentError
+from era_lab.native.machine_code import as_machine_code
 from era_lab.plugin import compiled
 
 
@@ -84,3 +85,18 @@ def sum_of_kept_arrays(w):
 def test_an_array_that_a_helper_returns_or_stores_stays_alive():
     task = era_lab.Function(sum_of_kept_arrays, size=1)
     assert era_lab.run(task, "bp", starts=[[7.0]], max_epochs=1, jobs=1).errors[0] == 3 * 98
+
+
+@compiled
+def extremes(out: "Vector", a: "float", b: "float") -> "None":  # noqa: F821
+    out[0], out[1], out[2], out[3] = min(a, b), max(a, b), max(a, 1), min(a, b, 0.5)
+    largest = max
+    out[4], out[5] = largest(a, b), largest(a, b, 0.5)
+
+
+@pytest.mark.parametrize("pair", [(1.0, 2.0), (2.0, -1.0), (np.nan, 1.0), (1.0, np.nan)])
+def test_min_and_max_agree_with_python_s(pair):
+    found, expected = np.empty((2, 6))
+    as_machine_code(extremes)(found, *pair)
+    extremes(expected, *pair)
+    np.testing.assert_array_equal(found, expected)

@@ -55,7 +55,8 @@ class Evaluating(Books):
         A large network estimates J'J from a random `share` of its patterns.
         """
         task, model = self.task, self.model
-        if model.matrix.size == 0 or not (task.jacobian.filled or task.normal_equations.filled):
+        is_offered = model._multiply_out.filled or task.normal_equations.filled
+        if model.matrix.size == 0 or not is_offered:
             raise ValueError("gauss_newton is for optimisers that declare needs=['gauss-newton']")
         task.error_known = self._is_latest(w)
         passes = task.gradients_per_jacobian

@@ -7,13 +7,11 @@ from era_lab.core.linalg import (
     add_scaled,
     cholesky,
     cholesky_solve,
-    column_products,
     combine,
     copy,
     dot,
     multiply,
     multiply_transposed,
-    row_products,
     scale,
 )
 from era_lab.core.task_view import TaskView
@@ -38,22 +36,22 @@ class Model(Shared):
     _centre: Vector  # the point that a dual model describes, and its residuals
     _residuals: Vector
     factor: Matrix
-    _diagonal: float  # the shift and the damping in the latest factorisation
+    _damping: float  # in the latest factorisation
     _is_factorised: bool
+    _multiply_out: Slot  # these two are among `model_forms`
+    _step_from_short: Slot
     _factorise_together: Slot  # for a large matrix, where the run has several threads
-    _unrolled_step: Slot  # these two for a small one
-    _unrolled_dual: Slot
     _leave_out_held: Slot  # with bounds
     short: Vector  # scratch, as long as the matrix's side
     long: Vector  # scratch, as long as the weights
 
     def factorise(self, damping: float) -> bool:
         """Prepare to `solve` with H + damping I. Fail unless that is positive definite."""
-        self._diagonal = self.shift + damping
+        self._damping = damping
         if self._factorise_together.filled:
             self._is_factorised = self._factorise_together.call(self) != 0.0
         else:
-            self._is_factorised = cholesky(self.factor, self.weight, self.matrix, self._diagonal)
+            self._is_factorised = cholesky(self.factor, self.weight, self.matrix, self._diagonal())
         return self._is_factorised
 
     def solve(self, out: Vector, b: Vector) -> None:
@@ -62,18 +60,18 @@ class Model(Shared):
             multiply_transposed(self.short, self.weight, self._task.jacobian_rows, b)
             cholesky_solve(self.factor, self.short)
             multiply(self.long, 1.0, self._task.jacobian_rows, self.short)
-            combine(out, 1.0 / self._diagonal, b, -1.0 / self._diagonal, self.long)
+            combine(out, 1.0 / self._diagonal(), b, -1.0 / self._diagonal(), self.long)
         else:
             copy(out, b)
             cholesky_solve(self.factor, out)
 
     def newton_step(self, s: Vector, damping: float) -> bool:
         """s = -inverse(H + damping I) g. Fail unless that matrix is positive definite."""
-        if s.size != self.gradient.size:
-            raise ValueError("newton_step was given an array of the wrong size")
-        self._diagonal, pull = self.shift + damping, 0.0
+        if s.size != self.gradient.size or not self._step_from_short.filled:
+            raise ValueError("newton_step needs a model, and an array as long as the weights")
+        self._damping, pull = damping, 0.0
         if self.dual:  # solving for the residuals avoids `solve`'s cancellation at low damping
-            pull = self.shift / self._diagonal if self.shift > 0.0 else 0.0
+            pull = self.shift / self._diagonal() if self.shift > 0.0 else 0.0
             scale(self.short, self._task.scale, self._residuals)
         else:
             copy(self.short, self.gradient)
@@ -82,21 +80,10 @@ class Model(Shared):
                 self.short, -pull * self.weight, self._task.jacobian_rows, self._centre
             )
             add_scaled(self.short, self._task.scale, self._residuals)
-        self._step_from_short(s, damping)
+        self._is_factorised = self._step_from_short.call(self, s) != 0.0
         if pull > 0.0 and self._is_factorised:
             add_scaled(s, -pull, self._centre)
         return self._is_factorised
-
-    def _step_from_short(self, s: Vector, damping: float) -> None:
-        """Factorise, and solve for `short`. s is minus that, or minus J' times it if dual."""
-        if self._unrolled_step.filled:
-            self._is_factorised = self._unrolled_step.call(self, s) != 0.0
-        elif self.factorise(damping):
-            cholesky_solve(self.factor, self.short)
-            if self.dual:
-                multiply(s, -1.0, self._task.jacobian_rows, self.short)
-            else:
-                scale(s, -1.0, self.short)
 
     def times(self, out: Vector, s: Vector) -> None:
         """out = H s"""
@@ -112,6 +99,9 @@ class Model(Shared):
         self.times(self.long, s)
         return -dot(self.gradient, s) - 0.5 * dot(s, self.long)
 
+    def _diagonal(self) -> float:
+        return self.shift + self._damping
+
     def _linearise(self, w: Vector, decay: float, decays: Vector) -> float:
         """Become the Gauss-Newton model at w, and return the task's error there."""
         task = self._task
@@ -120,24 +110,10 @@ class Model(Shared):
             error = task.normal_equations.call(task, w, self.gradient)
         else:
             error = task.jacobian.call(task, w, w)
-            self._multiply_out(w)
+            self._multiply_out.call(self, self.gradient)
             if self.dual:
                 copy(self._residuals, task.residual_values)
                 copy(self._centre, w)
         for i in range(decays.size):
             self.matrix[i, i] += decays[i] / task.scale
         return error
-
-    def _multiply_out(self, w: Vector) -> None:
-        """Fill the gradient and the matrix from the Jacobian that the task holds."""
-        task = self._task
-        if self._unrolled_dual.filled:
-            self._unrolled_dual.call(self, self.gradient)
-            return
-        multiply(self.gradient, task.scale, task.jacobian_rows, task.residual_values)
-        if self.dual:
-            column_products(self.matrix, task.jacobian_rows)
-        elif task.sum_gram.filled:
-            task.sum_gram.call(task, w, w)
-        else:
-            row_products(self.matrix, task.jacobian_rows)

@@ -4,6 +4,7 @@ Numba optimises every function three times and turns it into machine code, and t
 again inside each caller. Here a callee stays as LLVM code, and is optimised with its caller.
 """
 
+import operator
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -13,10 +14,13 @@ from numba.core import (
     compiler,
     compiler_machinery,
     ir,
+    ir_utils,
     lowering,
     typed_passes,
     untyped_passes,
 )
+from numba.cpython.builtins import do_minmax
+from numba.extending import intrinsic
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -115,6 +119,42 @@ class _BorrowingPass(typed_passes.NativeLowering):  # type: ignore[misc]
     lowering_class = _Borrowing
 
 
+def _extreme(comparison: Any) -> Any:
+    @intrinsic
+    def choose(typing: Any, a: Any, b: Any) -> Any:
+        def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            return do_minmax(context, builder, call.args, values, comparison)
+
+        are_numbers = all(isinstance(kind, types.Number | types.Boolean) for kind in (a, b))
+        return (typing.unify_types(a, b)(a, b), lower) if are_numbers else None
+
+    return choose
+
+
+_EXTREMES = {min: _extreme(operator.lt), max: _extreme(operator.gt)}
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _DirectExtremes(compiler_machinery.FunctionPass):  # type: ignore[misc]
+    """For `min` or `max` of two numbers, Numba would compile a function for each kind of caller."""
+
+    _name = "era_lab_extremes"
+
+    def __init__(self) -> None:  # which Numba declares abstract
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for call in block.find_exprs("call"):
+                is_pair = len(call.args) == 2 and not (call.kws or call.vararg)
+                callee = ir_utils.guard(ir_utils.get_definition, state.func_ir, call.func)
+                if not (is_pair and call.func.is_temp and isinstance(callee, ir.Global)):
+                    continue
+                if callee.value is min or callee.value is max:
+                    callee.value = _EXTREMES[callee.value]
+        return True
+
+
 # What closures, comprehensions, array expressions, `with` and `literally` need. The core has none.
 NOT_FOR_THE_CORE = (
     untyped_passes.WithLifting,
@@ -136,6 +176,8 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
         state.library = self.library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         (pipeline,) = super().define_pipelines()
+        pipeline.add_pass_after(_DirectExtremes, untyped_passes.IRProcessing)
+        pipeline.finalize()
         if state.func_id.func.__globals__.get("__name__", "").startswith("era_lab.core."):
             pipeline.passes = [step for step in pipeline.passes if step[0] not in NOT_FOR_THE_CORE]
         pipeline.passes = [

@@ -1,10 +1,9 @@
-"""The unrolled kernels of small models, against NumPy."""
+"""A model's steps, unrolled and in loops, against NumPy."""
 
 import numpy as np
 import pytest
 
 from era_lab.core.engine import Engine
-from era_lab.native.compilation import jit_enabled
 from era_lab.plugin import Task, optimiser
 from era_lab.scenarios.experiment import compose
 
@@ -31,11 +30,10 @@ def linearised(jacobian):
     engine = Engine(experiment.composition, experiment.settings)
     engine.run.active = True
     engine.run.gauss_newton(np.zeros(jacobian.shape[1]))
-    assert engine.run.model._unrolled_step.filled == jit_enabled()
     return engine
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 3), (4, 9), (12, 5), (10, 10)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3), (4, 9), (12, 5), (10, 10), (9, 14), (30, 11)])
 def test_a_step_solves_the_damped_equations_and_leaves_the_factor(shape):
     J = np.random.default_rng(0).normal(size=shape)
     engine = linearised(J)
