@@ -206,7 +206,8 @@ class Engine:
         )
         if view.threads > 1 and order >= LEAST_SHARED_ORDER and jit_enabled():
             model._factorise_together = Slot().fill("era-lab", factorise_together, FACTORISE)
-        give_forms(model, has_jacobian=view.jacobian_rows.size > 0)
+        is_held = view.jacobian.filled and not view.normal_equations.filled
+        give_forms(model, has_jacobian=is_held and "gauss-newton" in composition.needs)
         run = Run(task=view, model=model, random=Random(), _observer=self._empty)
         run._log = Log(letters=np.zeros(LONGEST_NAME, np.int64), reader=self._empty)
         run.metric = np.zeros((composition.metric_order, composition.metric_order))
@@ -249,7 +250,7 @@ class Engine:
             points=np.empty((MOST_RUNS_IN_A_READING * MOST_POINTS, len(POINT))),
             grids=PADDED_GRIDS,
             test=self._slots[0],
-            has_test=True,
+            has_test=task.may_be_tested,
             weights=np.empty(view.size),
             error=-math.inf,
             clock=Slot().fill("clock", wall_clock if by_wall else cpu_clock, CLOCK),

@@ -196,8 +196,13 @@ class Task:
 
     # What the engine asks. The built-in kinds of task override these with faster forms.
 
-    def overrides(self, method: str) -> bool:
-        return getattr(getattr(self, method), "__func__", None) is not getattr(Task, method)
+    def overrides(self, method: str, base: "type[Task] | None" = None) -> bool:
+        return getattr(getattr(self, method), "__func__", None) is not getattr(base or Task, method)
+
+    @property
+    def may_be_tested(self) -> bool:
+        """Unless so, compiled runs need not wait for the interpreter to ask for a test error."""
+        return self.overrides("test_error")
 
     @cached_property
     def offers(self) -> frozenset[str]:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from era_lab.core.batch import work
 from era_lab.core.components import Kind
@@ -36,6 +36,10 @@ class CoreFunction(NamedTuple):
     module: str
     name: str
     signature: Signature
+
+    @classmethod
+    def of(cls, function: Any, signature: Signature) -> Self:
+        return cls(function.__module__, function.__name__, signature)
 
 
 # What is compiled alone: a component's kind and name, a method's symbol, or one of those.
@@ -98,7 +102,7 @@ def _compile_elsewhere(units: list[Unit]) -> None:
 
 def _units(jobs: Iterable[Job]) -> list[Unit]:
     """Name the compiled components that another process can find."""
-    units: list[Unit] = [CoreFunction(work.__module__, work.__name__, WORK)]
+    units: list[Unit] = [CoreFunction.of(work, WORK)]
     for job in jobs:
         if job.is_stopping:
             continue
@@ -116,7 +120,7 @@ def _model_units(composition: Composition) -> list[Unit]:
     is_held = order < task.size or is_small(task.residual_count, task.size)  # as most tasks decide
     has_jacobian = is_held and "gauss-newton" in composition.needs
     forms = model_forms(task.size, order, has_jacobian=has_jacobian).values()
-    return [CoreFunction(f.__module__, f.__name__, FORM) for f in forms if isinstance(f, Compiled)]
+    return [CoreFunction.of(form, FORM) for form in forms if isinstance(form, Compiled)]
 
 
 def _unfinished(units: list[Unit]) -> list[Unit]:

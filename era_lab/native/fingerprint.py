@@ -1,6 +1,7 @@
 """One hash of all that code can reach: its callees, constants, containers and other objects."""
 
 import hashlib
+import operator
 import site
 import sys
 import sysconfig
@@ -38,6 +39,15 @@ def fingerprint(root: object) -> str:
     return _walk(root, _contents)
 
 
+class _KnownKey(NamedTuple):
+    """A key holds while its functions' names are bound to the same unchangeable objects."""
+
+    key: CodeKey
+    functions: list[Any]
+    bindings: list[object]
+
+
+_known_keys: dict[object, _KnownKey] = {}
 _opaque: dict[int, object] = {}  # kept, so that no id is used twice
 
 
@@ -47,18 +57,31 @@ def code_key(function: Callable[..., Any]) -> CodeKey:
     An overload, a jitclass or a ufunc keeps its code out of sight. It counts by identity, and
     code that reaches one is never cached.
     """
+    if known := _known_keys.get(function):  # hashing again would take a third of a run's setting up
+        now = _bindings(known.functions)
+        if len(now) == len(known.bindings) and all(map(operator.is_, now, known.bindings)):
+            return known.key
     unseen: list[object] = []
+    mutable: list[object] = []
+    functions: list[Any] = []
 
     def frozen(value: Any) -> list[object]:
-        if isinstance(value, Compiled):  # a primitive is the core's, whose source every key has
-            return [value.source.__name__] if value.is_primitive else _function(value.source, True)
+        if isinstance(value, Compiled) and value.is_primitive:
+            return [value.source.__name__]  # it is the core's, whose source every key has
+        if isinstance(value, Compiled) or value is function:
+            functions.append(value.source if isinstance(value, Compiled) else value)
+            return _function(functions[-1], True)
         if isinstance(value, _Attributes):
+            if value.module.__name__.partition(".")[0] not in KNOWN_TO_NUMBA:
+                mutable.append(value)
             return _used_members(*value)
-        if value is function:
-            return _function(value, True)
-        if isinstance(value, np.ndarray | tuple | EnumMeta | Enum):
+        if isinstance(value, tuple | EnumMeta | Enum):
+            return _contents(value)
+        if isinstance(value, np.ndarray):
+            mutable.append(value)
             return _contents(value)
         if hasattr(value, "py_func") and hasattr(value, "targetoptions"):  # from `numba.njit`
+            mutable.append(value)
             fixed = [] if value._can_compile else value.signatures
             return [
                 *_function(value.py_func, True),
@@ -69,7 +92,20 @@ def code_key(function: Callable[..., Any]) -> CodeKey:
         unseen.append(_opaque.setdefault(id(value), value))
         return [id(value)]
 
-    return CodeKey(_walk(function, frozen), not unseen)
+    key = CodeKey(_walk(function, frozen), not unseen)
+    if not mutable:
+        _known_keys[function] = _KnownKey(key, functions, _bindings(functions))
+    return key
+
+
+def _bindings(functions: list[Any]) -> list[object]:
+    """Return the objects that `_function` reads."""
+    found: list[object] = []
+    for function in functions:
+        found += function.__code__, function.__defaults__, *_closure(function)
+        found += (function.__kwdefaults__ or {}).values()
+        found += map(function.__globals__.get, _read(function.__code__)[1])
+    return found
 
 
 def _is_known_to_numba(value: Any) -> bool:

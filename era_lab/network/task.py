@@ -238,6 +238,10 @@ class Network(Task):
             return test.error(self.architecture.predict(np.asarray(w), test.inputs.T).T)
         return None if self._test is None else self._test(self, w)
 
+    @property
+    def may_be_tested(self) -> bool:
+        return bool(self._held_out or self._test) or self.overrides("test_error", Network)
+
     def checksum(self) -> str:
         arrays: list[Any] = [self.inputs, self.targets, self.high]
         test: object = self._held_out or self._test
@@ -279,7 +283,9 @@ class Network(Task):
 
     def operations(self, needs: Collection[str]) -> Mapping[str, Operation]:
         evaluator = self._evaluator()
-        operations = evaluator.operations(needs) | evaluator.test_operations(self._held_out)
+        operations = evaluator.operations(needs)
+        if not self.overrides("test_error", Network):
+            operations |= evaluator.test_operations(self._held_out)
         plain = PlainOperations(self)
         for name in operations_for({"products", "kronecker"}.intersection(needs)):
             operations[name] = partial(plain.changed, name)

@@ -60,3 +60,27 @@ def test_a_half_imported_numba_changes_nothing(monkeypatch):
     before = fingerprint(plain)
     monkeypatch.setitem(sys.modules, "numba.core.typing.templates", types.ModuleType("templates"))
     assert fingerprint(plain) == before
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "CENTRE = 2.0",
+        "inner = compiled(lambda x: 2.0 * x)",
+        "inner.source.__code__ = (lambda x, a=1.0: -x).__code__",
+        "inner.source.__defaults__ = (2.0,)",
+        "abs = max",
+        "TABLE[0] = 2.0",
+    ],
+)
+def test_a_key_follows_edits_after_it_was_first_asked_for(edit):
+    names, table = {"__name__": "mine"}, "np.ones(1)" if "TABLE" in edit else "(1.0,)"
+    source = f"""import numpy as np
+CENTRE, TABLE = 1.0, {table}
+inner = compiled(lambda x, a=1.0: abs(a * x - CENTRE) * TABLE[0])
+error = compiled(lambda w: inner(w[0]))"""
+    exec(HEAD + source, names)
+    before = code_key(names["error"])
+    assert code_key(names["error"]) == before
+    exec(edit, names)
+    assert code_key(names["error"]) != before

@@ -29,6 +29,16 @@ def test_a_curve_and_the_final_figure_agree_with_the_predictions(outputs, has_cl
     assert network.test_error_is_share == has_classes
 
 
+def test_a_curve_follows_a_subclass_s_own_test_error():
+    class Judged(era_lab.Network):
+        def test_error(self, w):
+            return 7.0
+
+    for test in (None, (np.eye(2), [0, 1])):
+        result = era_lab.run(Judged(np.eye(2), [0, 1], 1, test=test), "bp", runs=1, max_epochs=5)
+        assert set(result.curves(of="test_error")[1].ravel()) == {7.0}
+
+
 def test_an_output_that_is_no_number_is_a_miss():
     network = era_lab.Network(np.eye(2), [0, 1], 1, test=(np.eye(2), [0, 1]), has_classes=True)
     assert network.test_error(np.full(network.size, np.nan)) == 1.0
