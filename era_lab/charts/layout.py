@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ from era_lab.core.arrays import Matrix, Vector
 FONT = 8.5  # points, as all lengths here are
 LINE = 10.5  # from one line of text to the next
 LETTER = 0.58 * FONT  # a generous mean width, since the reader's font is not known
+CAPITAL = 0.75 * FONT
 TICK_SPACING = 32.0  # along the x axis, unless the labels are long
 LETTERS_BETWEEN_TICKS = 2
 LEAST_PANEL = 150.0
@@ -75,6 +76,11 @@ def _lines(text: str, room: float) -> list[str]:
     return textwrap.wrap(words, max(letters, 8), max_lines=4, placeholder="…")
 
 
+def _widest(lines: Iterable[str]) -> float:
+    widths = (sum(CAPITAL if c.isupper() else LETTER for c in line) for line in lines)
+    return max(widths, default=0.0)
+
+
 def panel_sheet(panel: Panel, width: float, chart: Chart) -> PrintSheet:
     """Lay out one of a chart's panels alone."""
     sheet = PrintSheet(width)
@@ -112,8 +118,7 @@ def _place(
     }
     if panel.row_height:
         height = len(names) * (4 + panel.row_height * max(map(len, names.values())))
-    longest = max((len(line) for lines in names.values() for line in lines), default=0)
-    left = x + max(longest, 4) * LETTER + 7
+    left = x + max([4 * LETTER, *map(_widest, names.values())]) + 7
     if panel.y.label:
         left += LINE
     right, top = x + width - 12, y + 7 + LINE * title_lines
@@ -150,7 +155,7 @@ def _place(
         first = place + 3 - LINE * (len(lines) - 1) / 2
         texts += [Text(left - 5, first + k * LINE, line, "end") for k, line in enumerate(lines)]
     title = _lines(panel.title, width - LINE)
-    centre = min((left + right) / 2, x + width - max(map(len, title), default=0) * LETTER / 2)
+    centre = min((left + right) / 2, x + width - _widest(title) / 2)
     texts += [Text(centre, top - 5 - k * LINE, line) for k, line in enumerate(reversed(title))]
     texts.append(Text((left + right) / 2, bottom + 24, panel.x.label))
     texts.append(Text(x + FONT, top + height / 2, panel.y.label, is_upright=True))
@@ -208,8 +213,7 @@ def _shaded(shading: Matrix, across: tuple[float, float], up: tuple[float, float
 def _add_legend(sheet: PrintSheet, legend: Mapping[str, Ink]) -> None:
     indent = SWATCH + 8
     entries = [(_lines(name, sheet.width - indent - 6), ink) for name, ink in legend.items()]
-    longest = max((len(line) for lines, _ in entries for line in lines), default=0)
-    each = indent + longest * LETTER + 6
+    each = indent + _widest(line for lines, _ in entries for line in lines) + 6
     columns = max(min(int(sheet.width // each), len(entries)), 1)
     margin = max(sheet.width - columns * each, 0) / 2
     for first in range(0, len(entries), columns):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from era_lab.charts.description import Axis, Chart, Ink, Mark, Panel
 from era_lab.charts.drawing import svg
-from era_lab.charts.layout import LETTER, chart_sheet
+from era_lab.charts.layout import FONT, LETTER, chart_sheet
 
 INK = Ink.numbered(0)
 NAMES = {f"method {k} " + "with a long name " * k: Ink.numbered(k + 1) for k in range(6)}
@@ -63,3 +63,10 @@ def test_long_labels_get_fewer_ticks():
     chart = Chart.of("Title", [Mark([1.5e-7, 4e-4], [1, 2])], Axis(is_log=True))
     places = sorted(t.x for t in chart_sheet(chart, 380).texts if "10⁻" in t.words)
     assert len(places) >= 3 and np.diff(places).min() > LETTER * len("3×10⁻⁷ ")  # noqa: RUF001
+
+
+def test_a_row_s_name_in_capitals_stays_on_the_sheet():
+    textpath = pytest.importorskip("matplotlib.textpath")
+    chart = Chart.of("Title", [Mark([0, 1], [0, 1])], Axis(), Axis(ticks={0.0: "UNKNOWN"}))
+    [label] = (text for text in chart_sheet(chart, 240).texts if text.words == "UNKNOWN")
+    assert label.x >= textpath.TextPath((0, 0), label.words, size=FONT).get_extents().width
