@@ -1,222 +1,117 @@
 """The CPU time to a given error: `solve`, Levenberg-Marquardt in JAX, and a classical solver.
 
-    python benchmarks/equation_peers.py [--seeds 1] [PROBLEM...]
+    python benchmarks/equation_peers.py [--seeds 5] [--tune] [PROBLEM...]
 
-The peer has all that we found to help: geodesic acceleration, balanced conditions, resampling,
-SciPy's BLAS for J'J, and a network and points chosen by hand for each problem. `solve` has its
-defaults. Both are stopped once their true error is low enough. Neither pays for that test, nor for
-compiling.
+`solve` runs with its defaults, and then both sides with the settings that `--tune` chose for each
+problem, on other seeds. Each is stopped once its true error is low enough. Neither pays for that
+test, nor for compiling.
 """
-
-import os
-
-os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
 
 import argparse
 import math
 import time
-from functools import partial
-from itertools import pairwise
+from contextlib import suppress
+from functools import cache
 
-import jax
-import jax.numpy as jnp
+import equation_in_jax
 import numpy as np
 from equations import grid, relative_error
-from jax.flatten_util import ravel_pytree
-from jax.numpy import pi, sin
 from scipy.integrate import solve_ivp
-from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
-from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
-from era_lab.equations.rounds import Growth
 from era_lab.equations.solving import Search
 from era_lab.scenarios.experiment import compose
 
-jax.config.update("jax_enable_x64", True)
 TARGETS = {"burgers": 5e-5, "poisson": 1e-7, "helmholtz": 2e-5, "convection": 1e-6, "wave": 3e-5}
-MOST_SECONDS = 30
-EPOCHS = 15
-
-
-def by(f, variable):
-    return lambda p: jax.jvp(f, (p,), (jnp.eye(2)[variable],))[1]
-
-
-def laplacian(u, p):
-    return by(by(u, 0), 0)(p) + by(by(u, 1), 1)(p)
-
-
-def value(u, p):
-    return u(p)
-
-
-def carried(u, p):
-    return u(p) - sin(p[0] - 30 * p[1])
-
-
-# The activation, the width of four layers, the points, the equation, and (variable, end, function).
-SIDES = [(0, 0, value), (0, 1, value)]
-WALLS = [*SIDES, (1, 0, value), (1, 1, value)]
-PEERS = {
-    "burgers": (
-        jnp.tanh,
-        12,
-        2000,
-        lambda u, p: by(u, 1)(p) + u(p) * by(u, 0)(p) - 0.01 / pi * by(by(u, 0), 0)(p),
-        [(1, 0, lambda u, p: u(p) + sin(pi * p[0])), *SIDES],
-    ),
-    "poisson": (
-        sin,
-        12,
-        800,
-        lambda u, p: laplacian(u, p) + 2 * pi**2 * sin(pi * p[0]) * sin(pi * p[1]),
-        WALLS,
-    ),
-    "helmholtz": (
-        sin,
-        14,
-        1000,
-        lambda u, p: (
-            laplacian(u, p) + u(p) - (1 - 17 * pi**2) * sin(pi * p[0]) * sin(4 * pi * p[1])
-        ),
-        WALLS,
-    ),
-    "convection": (
-        sin,
-        12,
-        1000,
-        lambda u, p: by(u, 1)(p) + 30 * by(u, 0)(p),
-        [(1, 0, carried), (0, 0, carried)],
-    ),
-    "wave": (
-        sin,
-        12,
-        800,
-        lambda u, p: by(by(u, 1), 1)(p) - 4 * by(by(u, 0), 0)(p),
-        [
-            (1, 0, lambda u, p: u(p) - sin(pi * p[0]) - 0.5 * sin(3 * pi * p[0])),
-            (1, 0, lambda u, p: by(u, 1)(p)),
-            *SIDES,
-        ],
-    ),
+MOST_SECONDS = 20
+TUNING_SEEDS = (100, 101)
+# Tuning goes through these in turn, from the first value of each, and keeps whatever is faster.
+GRID = {
+    "later": ["tanh", "sine"],  # the activation after a first layer of sines
+    "width": [12, 8, 10, 15],
+    "depth": [4, 3, 5],
+    "points": [800, 400, 1400],
+    "epochs": [5, 3, 10],  # in a round, which `solve` has no option for
 }
+TUNED = {}
+
+
+@cache
+def task_of(problem):
+    return compose(problem).task
 
 
 class Stopwatch:
     """Holds the CPU time at which the target was reached, but for the time spent in testing."""
 
-    def __init__(self, task, target):
-        self.task, self.target, self.points = task, target, np.column_stack(grid(task))
-        self.began, self.seconds, self.error = time.process_time(), math.inf, math.inf
+    def __init__(self, problem, most_seconds):
+        self.task, self.target, self.most_seconds = task_of(problem), TARGETS[problem], most_seconds
+        self.points = np.column_stack(grid(self.task))
+        self.began, self.seconds = time.process_time(), math.inf
 
     def is_done(self, predict):
         now = time.process_time()
-        self.error = min(self.error, relative_error(self.task, predict(self.points)))
         used = now - self.began
-        self.began += time.process_time() - now
-        if self.error <= self.target:
+        if relative_error(self.task, predict(self.points)) <= self.target:
             self.seconds = used
-        return self.error <= self.target or used > MOST_SECONDS
+        self.began += time.process_time() - now
+        return self.seconds < math.inf or used > self.most_seconds
 
 
-def ours(problem, seed):
-    task, random = compose(problem).task, np.random.default_rng(seed)
-    watch = Stopwatch(task, TARGETS[problem])
+def ours(problem, seed, most_seconds, later=None, width=None, depth=None, points=None, epochs=None):
+    watch = Stopwatch(problem, most_seconds)
+    options = {"name": problem, "activation": "sine" if later == "sine" else None}
+    if width:
+        options |= {"hidden": [width] * depth, "points": points}
+    task = compose(options).task
 
     def test(_):
         best = search.leader and search.leader.best
         if best and watch.is_done(lambda at: best.task.ansatz.evaluate(best.w, at)[:, 0]):
             raise KeyboardInterrupt
 
-    search = Search(Growth(points=True, width=True), 2.0, random, test)
-    try:
-        search.run([task._start(activation, random) for activation in ("tanh", "sine")])
-    except KeyboardInterrupt:
-        return watch
-    return watch
+    search = Search(task._choices, 2.0, np.random.default_rng(seed), test)
+    with suppress(KeyboardInterrupt), np.errstate(all="ignore"):
+        search.run(task)
+    return watch.seconds
 
 
-def peer(problem, seed):
-    activation, width, count, equation, conditions = PEERS[problem]
-    task, random = compose(problem).task, np.random.default_rng(seed)
-    low, high = task.ansatz.box.low, task.ansatz.box.high
-    layers = [
-        [random.normal(0, inputs**-0.5, (inputs, units)), random.normal(0, 0.1, units)]
-        for inputs, units in pairwise([2, *[width] * 4, 1])
+def peer(problem, seed, most_seconds, later, width, depth, points, epochs):
+    box = task_of(problem).ansatz.box
+    rounds = equation_in_jax.rounds(problem, box, later, (width,) * depth, points, epochs, seed)
+    next(rounds)
+    watch = Stopwatch(problem, most_seconds)
+    while not watch.is_done(next(rounds)):
+        pass
+    return watch.seconds
+
+
+def tune(solver, problem):
+    best, least = {name: values[0] for name, values in GRID.items()}, math.inf
+    changes = [{name: value} for name, values in GRID.items() for value in values[1:]]
+    for change in [{}, *changes]:
+        if solver is ours and "epochs" in change:
+            continue
+        seconds = 0.0
+        for seed in TUNING_SEEDS:
+            if seconds < least:
+                seconds += solver(
+                    problem, seed, min(least - seconds, MOST_SECONDS), **best | change
+                )
+        if seconds < least:
+            best, least = best | change, seconds
+    print(problem, solver.__name__, tuple(best.values()), f"{least / len(TUNING_SEEDS):.2f} s")
+
+
+def compare(problem, seeds):
+    own, peers = (dict(zip(GRID, values, strict=True)) for values in TUNED[problem])
+    contenders = [(ours, {}), (ours, own), (peer, peers)]
+    times = [
+        [solver(problem, seed, MOST_SECONDS, **settings) for solver, settings in contenders]
+        for seed in range(seeds)
     ]
-    layers[0] = [random.normal(size=(2, width)), random.uniform(-1, 1, width)]
-    layers[-1][0] *= 0.1
-    w, unravel = ravel_pytree(layers)
-
-    def network(w, p):
-        *hidden, (last, bias) = unravel(w)
-        y = 2 * (p - low) / (high - low) - 1
-        for matrix, biases in hidden:
-            y = activation(y @ matrix + biases)
-        return (y @ last + bias)[0]
-
-    def of_weights(function):
-        return lambda w, p: function(partial(network, w), p)
-
-    terms = [of_weights(function) for function in (equation, *(c[2] for c in conditions))]
-
-    def over_points(transform):
-        def stacked(w, points):
-            pairs = zip(terms, points, strict=True)
-            return jnp.concatenate([jax.vmap(transform(f), (None, 0))(w, at) for f, at in pairs])
-
-        return jax.jit(stacked)
-
-    residuals, jacobian = over_points(lambda f: f), over_points(jax.grad)
-    predict = jax.jit(jax.vmap(network, (None, 0)))
-    inside = jax.jit(jax.vmap(terms[0], (None, 0)))
-
-    def draw(count):
-        shares = qmc.Halton(2, seed=random).random(count)
-        return low + (high - low) * (shares - 0.8 * np.sin(2 * np.pi * shares) / (2 * np.pi))
-
-    def resample(w, old):
-        offered = draw(6 * count)
-        sizes = abs(np.asarray(inside(w, offered)))
-        worst = offered[np.argsort(-sizes)[: count // 14]]
-        others = offered[np.argsort(np.arange(len(sizes)) / (1 + sizes / sizes.mean()))]
-        points = [np.vstack([worst, old[: 2 * count // 5], others])[:count]]
-        for variable, end, _ in conditions:
-            points.append(draw(count // 10))
-            points[-1][:, variable] = (low, high)[end][variable]
-        return points
-
-    w = np.asarray(w)
-    points = resample(w, draw(count))
-    jax.block_until_ready([residuals(w, points), jacobian(w, points)])
-    watch, damping = Stopwatch(task, TARGETS[problem]), 1e-4
-    ends = np.cumsum([len(at) for at in points])[:-1]
-    while not watch.is_done(lambda at, w=w: np.asarray(predict(w, at))):
-        points = resample(w, points[0])
-        for epoch in range(EPOCHS):
-            J = np.asarray(jacobian(w, points))
-            if epoch == 0:
-                parts = np.split(J, ends)
-                weights = np.concatenate([np.full(len(p), 1 / np.linalg.norm(p)) for p in parts])
-                r = weights * np.asarray(residuals(w, points))
-            J = weights[:, None] * J
-            gram, gradient = blas.dsyrk(1.0, J.T), r @ J
-            for _ in range(20):
-                damping *= 3
-                try:
-                    factor = cho_factor(gram + damping / 3 * np.eye(len(w)), check_finite=False)
-                except LinAlgError:
-                    continue
-                v = -cho_solve(factor, gradient, check_finite=False)
-                probed = weights * np.asarray(residuals(w + 0.1 * v, points))
-                a = -cho_solve(factor, 20 * (10 * (probed - r) - J @ v) @ J, check_finite=False)
-                if np.linalg.norm(a) <= 0.75 * np.linalg.norm(v):
-                    trial = weights * np.asarray(residuals(w + v + a / 2, points))
-                    if trial @ trial < r @ r:
-                        w, r, damping = w + v + a / 2, trial, damping / 6
-                        break
-    return watch
+    default, tuned, in_jax = np.median(times, axis=0)
+    print(f"{problem}: solve {default:.2f} s, tuned {tuned:.2f} s, tuned JAX {in_jax:.2f} s")
 
 
 def classical(modes=600):
@@ -239,17 +134,15 @@ def classical(modes=600):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("problems", nargs="*", default=list(TARGETS))
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--tune", action="store_true")
     arguments = parser.parse_args()
     with threadpool_limits(1):
-        compose("poisson:hidden=8-8,points=100").task.solve(effort=1e-3, progress=False)
         classical()
         for problem in arguments.problems:
-            for solver in (ours, peer):
-                watches = [solver(problem, seed) for seed in range(arguments.seeds)]
-                seconds = np.median([watch.seconds for watch in watches])
-                error = np.median([watch.error for watch in watches])
-                print(
-                    f"{problem}, {solver.__name__}: error {error:.1e} in {seconds:.1f} s",
-                    flush=True,
-                )
+            ours(problem, 0, 0.0)  # to compile
+            if arguments.tune:
+                tune(ours, problem)
+                tune(peer, problem)
+            else:
+                compare(problem, arguments.seeds)

@@ -42,6 +42,7 @@ class ResidualBlock:
         self._pass, fields = ansatz.carry(w, where.inputs, self.term.calculus)
         self.arguments = self.term.arguments(fields, ansatz.unknowns(w))
         self.residuals = self._weights * self.term(self.points, self.arguments)  # a row a result
+        self._columns: np.ndarray | None = None  # J', once it has been formed
 
     @cached_property
     def units(self) -> Vector:
@@ -83,20 +84,20 @@ class ResidualBlock:
             found.append((self._pass.backward(by_outputs), by_weights))
         return found
 
-    def jacobian_blocks(self) -> Iterator[tuple[Vector, Matrix]]:
-        for residuals, (by_sums, by_unknowns) in zip(self.residuals, self._backward, strict=True):
-            columns = np.empty((self._ansatz.size, len(residuals)))
-            self._pass.fill_columns(columns, by_sums)
-            columns[self._ansatz.shape.size :] = by_unknowns
-            yield residuals, columns.T
+    def jacobian(self) -> np.ndarray:
+        """Return J, with axes for the results, the points and the weights."""
+        if self._columns is None:
+            results, points = self.residuals.shape
+            self._columns = np.empty((results, self._ansatz.size, points))
+            for columns, (by_sums, by_unknowns) in zip(self._columns, self._backward, strict=True):
+                self._pass.fill_columns(columns, by_sums)
+                columns[self._ansatz.shape.size :] = by_unknowns
+        return self._columns.mT
 
     def row_squares(self) -> Matrix:
         """Return the squared length of each residual's derivatives by the network's weights."""
-        network = slice(self._ansatz.shape.size)
-        squares = [
-            np.einsum("pw,pw->p", J[:, network], J[:, network]) for _, J in self.jacobian_blocks()
-        ]
-        return np.concatenate(squares).reshape(self.residuals.shape)
+        J = self.jacobian()[..., : self._ansatz.shape.size]
+        return np.asarray(np.einsum("rpw,rpw->rp", J, J))
 
     def times(self, v: Vector) -> Vector:
         unknowns = v[self._ansatz.shape.size :]
@@ -109,6 +110,8 @@ class ResidualBlock:
 
     def transposed_times(self, u: Vector) -> Vector:
         total, shares = np.zeros(self._ansatz.size), u.reshape(self.residuals.shape)
+        if self._columns is not None:  # five times quicker, but not worth forming for this
+            return sum(map(np.matmul, self._columns, shares), total)
         for share, (by_sums, by_unknowns) in zip(shares, self._backward, strict=True):
             total += np.concatenate([self._pass.sum_columns(share, by_sums), by_unknowns @ share])
         return total
@@ -169,7 +172,7 @@ class Collocation(Task):
 
     def jacobian_blocks(self, w: Vector) -> Iterator[tuple[Vector, Matrix]]:
         for block in self._blocks(w, is_linearised=True):
-            yield from block.jacobian_blocks()
+            yield from zip(block.residuals, block.jacobian(), strict=True)
 
     def linearised(self, w: Vector) -> tuple[Product, Product]:
         blocks = self._blocks(w, is_linearised=True)
