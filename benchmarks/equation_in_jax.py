@@ -21,6 +21,7 @@ from scipy.stats import qmc
 
 jax.config.update("jax_enable_x64", True)
 UNITS = {"sine": sin, "tanh": jnp.tanh}
+FIRST_DAMPING = 1e-3
 
 
 def by(f, variable):
@@ -160,7 +161,7 @@ def rounds(problem, box, later, hidden, count, epochs, seed):
             points[-1][:, variable] = (box.low, box.high)[end][variable]
         return [jnp.asarray(at) for at in points]
 
-    w, damping = np.asarray(start(hidden, random)[0]), 1e-3
+    w, damping = np.asarray(start(hidden, random)[0]), FIRST_DAMPING
     points = resample(w, draw(count))
     residuals(w, points), jacobian(w, points)
     ends = np.cumsum([len(at) for at in points])[:-1]
@@ -175,7 +176,7 @@ def rounds(problem, box, later, hidden, count, epochs, seed):
         def weighted(w, weights=weights, points=points):
             return weights * residuals(w, points)
 
-        r = weighted(w)
+        r, damping = weighted(w), min(damping, FIRST_DAMPING)
         for epoch in range(epochs):
             J = weights[:, None] * (jacobian(w, points) if epoch else J)
             w, r, damping = anderson(weighted, w, r, J, damping)

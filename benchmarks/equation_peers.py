@@ -33,7 +33,13 @@ GRID = {
     "points": [800, 400, 1400],
     "epochs": [5, 3, 10],  # in a round, which `solve` has no option for
 }
-TUNED = {}
+TUNED = {  # ours, and the peer's
+    "burgers": (("tanh", 15, 4, 1400, 5), ("tanh", 15, 4, 800, 3)),
+    "poisson": (("sine", 8, 3, 800, 5), ("tanh", 10, 3, 400, 10)),
+    "helmholtz": (("sine", 15, 3, 800, 5), ("tanh", 12, 4, 800, 3)),
+    "convection": (("sine", 10, 3, 800, 5), ("sine", 8, 3, 800, 5)),
+    "wave": (("sine", 8, 4, 800, 5), ("tanh", 12, 5, 800, 5)),
+}
 
 
 @cache
@@ -106,12 +112,18 @@ def tune(solver, problem):
 def compare(problem, seeds):
     own, peers = (dict(zip(GRID, values, strict=True)) for values in TUNED[problem])
     contenders = [(ours, {}), (ours, own), (peer, peers)]
+    began = time.process_time()
+    peer(problem, 0, 0.0, **peers)
+    compiling = time.process_time() - began
     times = [
         [solver(problem, seed, MOST_SECONDS, **settings) for solver, settings in contenders]
         for seed in range(seeds)
     ]
     default, tuned, in_jax = np.median(times, axis=0)
-    print(f"{problem}: solve {default:.2f} s, tuned {tuned:.2f} s, tuned JAX {in_jax:.2f} s")
+    print(
+        f"{problem}: solve {default:.2f} s, tuned {tuned:.2f} s, tuned JAX {in_jax:.2f} s, "
+        f"whose compiling and first round take {compiling:.1f} s"
+    )
 
 
 def classical(modes=600):
@@ -140,7 +152,8 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         classical()
         for problem in arguments.problems:
-            ours(problem, 0, 0.0)  # to compile
+            for later in GRID["later"]:
+                ours(problem, 0, 0.0, later)  # to compile
             if arguments.tune:
                 tune(ours, problem)
                 tune(peer, problem)

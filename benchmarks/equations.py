@@ -14,7 +14,7 @@ import numpy as np
 
 from era_lab.scenarios.experiment import compose
 
-PROBLEMS = ("burgers", "poisson", "helmholtz", "convection", "wave")
+PROBLEMS = ("burgers", "poisson", "helmholtz", "convection", "wave", "allen-cahn")
 
 
 def grid(task):
@@ -51,9 +51,9 @@ if __name__ == "__main__":
     parser.add_argument("--effort", type=float, default=1.0)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    compose("poisson:hidden=8-8,points=100").task.solve(effort=1e-3)
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     for problem in arguments.problems:
+        compose(problem).task.solve(effort=1e-3, progress=False)  # to compile
         error, seconds = np.median(
             [solve(problem, seed, arguments.effort) for seed in seeds], axis=0
         )
