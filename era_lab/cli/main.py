@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
-from era_lab.cli.exits import BAD_INPUT, FAILED, INTERRUPTED
+from era_lab.cli.exits import BAD_INPUT, FAILED, INTERRUPTED, PIPE_CLOSED
 from era_lab.cli.plugin_files import PluginFiles, load_plugins
 from era_lab.errors import EraLabError, InputError
 from era_lab.native.garbage import OBJECTS_BETWEEN_COLLECTIONS
@@ -101,7 +101,7 @@ def main() -> None:
         status = execute(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os._exit(0)
+        os._exit(PIPE_CLOSED)  # not 0, since the command may have been about to fail
     except OSError as error:
         if error.errno not in NO_ROOM:
             raise

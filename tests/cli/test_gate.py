@@ -44,3 +44,10 @@ def test_a_scenario_written_for_the_first_release_still_passes(cli):
     ran = cli(f"run {Path(__file__).parents[1] / 'scenarios/written_for_0_1.toml'} --json")
     assert ran.status == 0
     assert [len(e["expectations"]) for e in ran.json["experiments"]] == [1, 6, 6]
+
+
+def test_a_reader_that_leaves_early_does_not_pass_the_gate(spawn, write):
+    write("hard.toml", 'max_epochs = 1\n[[experiment]]\ntask = "xor"\nexpect.success.min = 0.9')
+    process = spawn("run hard.toml")
+    process.stdout.close()
+    assert process.wait() in (1, 141)
