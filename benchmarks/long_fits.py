@@ -1,23 +1,20 @@
 """The two fits of `peers.py` on one core, with and without LM's two shortcuts.
 
-    python benchmarks/long_fits.py [avx2 | blas]
-
-`avx2` compiles the kernels for an Intel Haswell; set OPENBLAS_CORETYPE=Haswell to hold BLAS to
-that too. `blas` sums J'J as on ARM, which has no kernel for it.
+    python benchmarks/long_fits.py [--like avx2 | blas]
 """
 
+import argparse
 import statistics
-import sys
 from dataclasses import replace
 from functools import partial
 
 import peer_trainers
+import processors
 from peers import WORKLOADS
 from timing import duration, fastest, heading, row
 
 import era_lab
 from era_lab.execution.threads import one_blas_thread
-from era_lab.native.simd import linker, products
 
 METHODS = [("lm", "fletcher-trust"), ("lm", "projected-trust"), ("lm:sample=20", "projected-trust")]
 MAX_EPOCHS = 150  # most starts need far fewer, so the median is the same as without a limit
@@ -34,12 +31,7 @@ def ours(work, method):
     return seconds(partial(train, max_epochs=MAX_EPOCHS))
 
 
-def main(processor=None):
-    if processor == "avx2":
-        linker._processor()  # which sets LLVM up
-        linker._processor = lambda: ("haswell", "+avx2,+fma")
-    elif processor == "blas":
-        products.INSTRUCTIONS.clear()
+def main():
     heading("workload", "method", "peer", "era-lab", "ratio")
     for name in ("fit-medium", "fit-large"):
         works = [replace(w, max_epochs=min(w.max_epochs, MAX_EPOCHS)) for w in WORKLOADS[name]()]
@@ -59,5 +51,8 @@ def main(processor=None):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--like", choices=processors.PROCESSORS, help=processors.HELP)
+    processors.imitate(parser.parse_args().like)
     with one_blas_thread():
-        main(*sys.argv[1:])
+        main()

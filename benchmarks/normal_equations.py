@@ -1,20 +1,20 @@
 """An epoch of LM on a task of one's own, beside NumPy's J'J and SciPy's Cholesky in doubles.
 
-    python benchmarks/normal_equations.py [WEIGHTS...]
+    python benchmarks/normal_equations.py [--like avx2 | blas] [WEIGHTS...]
 
 The task is linear and keeps its Jacobian, so supplying J costs nothing. There are four residuals
 for each weight, and the damping stays where single precision is allowed.
 """
 
-import sys
+import argparse
 
 import numpy as np
+import processors
 from scipy.linalg import cho_factor
 from timing import clock, duration, heading, row
 
 from era_lab.core.engine import Engine
 from era_lab.execution.threads import one_blas_thread
-from era_lab.native import gram
 from era_lab.plugin import Task
 from era_lab.scenarios.experiment import compose
 
@@ -55,25 +55,21 @@ def plain(jacobian):
     return clock() - began
 
 
-def by_blas(task):
-    usual = gram.rough_products
-    gram.rough_products = lambda may_compile: gram.add_products
-    try:
-        return epoch(task)
-    finally:
-        gram.rough_products = usual
-
-
 def main(sizes):
-    heading("weights", "NumPy", "LM's share of that", "by BLAS, as on ARM", "gain on two cores")
+    heading("weights", "NumPy", "LM's share of that", "gain on two cores")
     for size in sizes:
         jacobian = np.random.default_rng(0).normal(size=(RESIDUALS_PER_WEIGHT * size, size))
         task = Blocks(jacobian)
         floor, one = min(plain(jacobian), plain(jacobian)), epoch(task)
-        ratios = one / floor, by_blas(task) / floor, one / epoch(task, threads=2)
+        ratios = one / floor, one / epoch(task, threads=2)
         row(size, duration(floor), *(f"{ratio:.2f}" for ratio in ratios))
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--like", choices=processors.PROCESSORS, help=processors.HELP)
+    parser.add_argument("weights", type=int, nargs="*", default=[1000, 2000, 5000])
+    options = parser.parse_args()
+    processors.imitate(options.like)
     with one_blas_thread():
-        main([int(word) for word in sys.argv[1:]] or [1000, 2000, 5000])
+        main(options.weights)
