@@ -196,7 +196,7 @@ class Engine:
             _task=view,
             _factorise_together=self._empty,
             _multiply_out=self._empty,
-            _step_from_short=self._empty,
+            _solve_step=self._empty,
             dual=0 < order < size,
             matrix=view.gram,
             factor=np.zeros((order, order)),

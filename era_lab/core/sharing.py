@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from typing import TypeVar
 
 from era_lab.core.running.quadratic import Model
@@ -49,9 +49,9 @@ def shared_map(
 def factorise_together(model: Model) -> float:
     """Do what `linalg.cholesky` does for the model, to the last bit. Return 1 if that succeeds."""
     with compiling:
-        from era_lab.native.simd.cholesky import factorise_in_rounds
+        from era_lab.native.simd.cholesky import shared_factorisation
 
     view, factor = model._task, model.factor
-    spread = partial(shared_map, view)
-    factorise_in_rounds(factor, model.weight, model.matrix, model._diagonal(), view.threads, spread)
+    work = shared_factorisation(factor, model.weight, model.matrix, model._diagonal())
+    shared_map(view, work, range(view.threads))
     return float(factor[-1, -1] < math.inf)

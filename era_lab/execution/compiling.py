@@ -88,7 +88,7 @@ def _help(jobs: list[Job]) -> None:
 
 
 def _compile_elsewhere(units: list[Unit]) -> None:
-    process = Process()
+    process = Process(OPENBLAS_NUM_THREADS="1")  # further threads would spin as BLAS loads
     atexit.register(process.kill)  # on Windows, it may crash if it ends itself inside LLVM
     try:
         process.submit(_warm_up).result()  # before any claim, so that nobody waits for it

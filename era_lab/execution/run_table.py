@@ -50,11 +50,8 @@ def gather_curves(recorded: Sequence[RecordedCurves], indices: Indices) -> Recor
         places = np.searchsorted(part.indices, indices[span])
         is_there = part.indices[places] == indices[span]
         rows, places = span.start + np.flatnonzero(is_there), places[is_there]
-        sources[rows], firsts[rows], lengths[rows] = (
-            number,
-            part.firsts[places],
-            part.lengths[places],
-        )
+        sources[rows] = number
+        firsts[rows], lengths[rows] = part.firsts[places], part.lengths[places]
         spans.append(rows)
     new_firsts = np.cumsum(lengths) - lengths
     points = np.empty((lengths.sum(), len(POINT)))
@@ -115,7 +112,10 @@ class RunTable:
 
     def batch(self, rows: range) -> Batch:
         """Return a batch of reserved rows, whose engines write straight into the table."""
-        batch, span = self._experiment.batch(np.arange(rows.start, rows.stop)), _slice(rows)
+        batch, span = (
+            self._experiment.batch(np.arange(rows.start, rows.stop)),
+            slice(rows.start, rows.stop),
+        )
         self._weights[span] = batch.weights
         batch.outcomes, batch.weights = self._outcomes[span], self._weights[span]
         batch.ladder_costs, batch.readings = self._ladder_costs[span], self._readings[span]
@@ -162,7 +162,3 @@ class RunTable:
             tuple(self._recorded),
             measures,
         )
-
-
-def _slice(rows: range) -> slice:
-    return slice(rows.start, rows.stop)

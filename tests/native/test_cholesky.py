@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -20,15 +22,13 @@ def test_the_factor_and_the_inverse_diagonal_are_numpys(order):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3])
-@pytest.mark.parametrize("order", [5, 96, 97, 333])
-def test_rounds_give_the_same_bits_in_any_order(order, threads):
+@pytest.mark.parametrize("order", [5, 96, 97, 333, 1100])
+def test_any_number_of_threads_give_the_same_bits(order, threads):
     matrix, (alone, shared) = definite(order), np.zeros((2, order, order))
     cholesky.call("factorise", alone, 2.0, matrix, 0.5)
-
-    def backwards(function, items):
-        return [function(item) for item in reversed(items)]
-
-    cholesky.factorise_in_rounds(shared, 2.0, matrix, 0.5, threads, backwards)
+    work = cholesky.shared_factorisation(shared, 2.0, matrix, 0.5)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads)))
     np.testing.assert_array_equal(shared, alone)
 
 

@@ -29,7 +29,7 @@ def model_forms(size: int, order: int, *, has_jacobian: bool) -> dict[str, Calla
     is_unrolled = size * order <= MOST_UNROLLED and jit_enabled()
     forms: dict[str, Callable[..., Any]] = {}
     if order > 0:
-        forms["_step_from_short"] = _unrolled_step if is_unrolled else step_from_short
+        forms["_solve_step"] = _unrolled_step if is_unrolled else solve_step
     if has_jacobian and order < size:
         forms["_multiply_out"] = _unrolled_dual if is_unrolled else multiply_out_dual
     elif has_jacobian:
@@ -45,15 +45,16 @@ def give_forms(model: Model, *, has_jacobian: bool) -> None:
 
 
 @compiled
-def step_from_short(model: Model, s: Vector) -> float:
-    """Factorise, and solve for `short`. s is minus that, times J' if dual. Return 0 on failure."""
+def solve_step(model: Model, s: Vector) -> float:
+    """Factorise and fill s, or return 0. A dual model has its right-hand side in `short`."""
     if not model.factorise(model._damping):
         return 0.0
-    cholesky_solve(model.factor, model.short)
     if model.dual:
+        cholesky_solve(model.factor, model.short)
         multiply(s, -1.0, model._task.jacobian_rows, model.short)
     else:
-        scale(s, -1.0, model.short)
+        scale(s, -1.0, model.gradient)
+        cholesky_solve(model.factor, s)
     return 1.0
 
 
@@ -91,7 +92,9 @@ def _unrolled_step(size: int, order: int, model: "Fields") -> None:
     """In the form L D L', nothing waits for a square root."""
     rest = model.read("matrix", order, order) * model.number("weight")
     rest[np.diag_indices(order)] += model.number("shift") + model.number("_damping")
-    x, lower, inverses = model.read("short", order), np.zeros_like(rest), np.empty(order, object)
+    is_dual = order < size
+    x = model.read("short" if is_dual else "gradient", order)
+    lower, inverses = np.zeros_like(rest), np.empty(order, object)
     for j in range(order):
         below = slice(j + 1, order)
         inverses[j] = 1.0 / rest[j, j]
@@ -105,7 +108,7 @@ def _unrolled_step(size: int, order: int, model: "Fields") -> None:
     roots = np.sqrt(rest.diagonal())
     model.require_finite((roots + inverses).sum())  # so every pivot is positive and finite
     model.write("factor", lower * roots + np.diag(roots))
-    model.write("out", model.read("_task.jacobian_rows", size, order) @ -x if order < size else -x)
+    model.write("out", model.read("_task.jacobian_rows", size, order) @ -x if is_dual else -x)
 
 
 def _unrolled_dual(size: int, order: int, model: "Fields") -> None:

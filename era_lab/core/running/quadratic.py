@@ -39,7 +39,7 @@ class Model(Shared):
     _damping: float  # in the latest factorisation
     _is_factorised: bool
     _multiply_out: Slot  # these two are among `model_forms`
-    _step_from_short: Slot
+    _solve_step: Slot
     _factorise_together: Slot  # for a large matrix, where the run has several threads
     _leave_out_held: Slot  # with bounds
     short: Vector  # scratch, as long as the matrix's side
@@ -67,20 +67,18 @@ class Model(Shared):
 
     def newton_step(self, s: Vector, damping: float) -> bool:
         """s = -inverse(H + damping I) g. Fail unless that matrix is positive definite."""
-        if s.size != self.gradient.size or not self._step_from_short.filled:
+        if s.size != self.gradient.size or not self._solve_step.filled:
             raise ValueError("newton_step needs a model, and an array as long as the weights")
         self._damping, pull = damping, 0.0
         if self.dual:  # solving for the residuals avoids `solve`'s cancellation at low damping
             pull = self.shift / self._diagonal() if self.shift > 0.0 else 0.0
             scale(self.short, self._task.scale, self._residuals)
-        else:
-            copy(self.short, self.gradient)
         if pull > 0.0:
             multiply_transposed(
                 self.short, -pull * self.weight, self._task.jacobian_rows, self._centre
             )
             add_scaled(self.short, self._task.scale, self._residuals)
-        self._is_factorised = self._step_from_short.call(self, s) != 0.0
+        self._is_factorised = self._solve_step.call(self, s) != 0.0
         if pull > 0.0 and self._is_factorised:
             add_scaled(s, -pull, self._centre)
         return self._is_factorised

@@ -93,14 +93,12 @@ class Helper:
 class Process:
     """Runs functions in a child, one after another."""
 
-    def __init__(self) -> None:
-        path = os.pathsep.join(map(str, sys.path))
+    def __init__(self, **environment: str) -> None:
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            # Runs use one thread of BLAS, and any others would spin for a while as it loads.
-            env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             # Ctrl-C is for the parent to handle. POSIX needs the first, and Windows the second.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

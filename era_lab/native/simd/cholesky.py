@@ -6,6 +6,8 @@ Fortran, every argument is a pointer.
 """
 
 import ctypes
+import itertools
+import threading
 from collections.abc import Callable
 from functools import cache, partial
 from inspect import signature
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from era_lab.native.simd.arrays import heap, repeat
+from era_lab.native.simd.arrays import CACHE_LINE, heap, repeat
 from era_lab.native.simd.linker import link, vector_width
 from era_lab.native.simd.values import (
     INDEX,
@@ -26,7 +28,7 @@ from era_lab.native.simd.values import (
 )
 
 VECTORS_ACROSS = 3  # a tile is as many rows deep as a vector is wide
-STRIPS_FOR_A_THREAD = 2  # in a round: more leave one thread more to finish, fewer wake them more
+STRIPS_FOR_A_THREAD = 2  # at a time: more leave more to finish in turn, fewer need more calls
 POINTER = REAL.as_pointer()
 
 Place = Callable[[ir.Value, ir.Value], ir.Value]  # from a row and a column to an address
@@ -53,32 +55,35 @@ def call(routine: str, factor: np.ndarray, *arguments: Any) -> None:
     ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(pointers))(address(routine))(*pointers)
 
 
-def factorise_in_rounds(
-    factor: np.ndarray,
-    a: float,
-    matrix: np.ndarray,
-    shift: float,
-    threads: int,
-    spread: Callable[[Callable[[int], None], range], object],
-) -> None:
-    """Give the same L as "factorise". `spread` calls a function on each of a range, in threads.
+def shared_factorisation(
+    factor: np.ndarray, a: float, matrix: np.ndarray, shift: float
+) -> Callable[[object], None]:
+    """Return work that any number of threads may call, to give the same L as "factorise".
 
-    In a round, the threads solve some rows each against all the rows of earlier rounds. That is
-    nearly all the work. This thread then solves the round's rows against each other.
+    A thread takes the next few rows and solves them against those that are known by then, which is
+    nearly all the work. It finishes them once the rows just before are known too.
     """
     order, width = len(factor), VECTORS_ACROSS * vector_width()
-    share = STRIPS_FOR_A_THREAD * width
-    unaligned = np.empty(threads * share * (order + width) + vector_width())
-    vector_bytes = vector_width() * unaligned.itemsize
-    room = unaligned[-unaligned.ctypes.data % vector_bytes // unaligned.itemsize :]
+    share, known = STRIPS_FOR_A_THREAD * width, 0
+    unclaimed = itertools.count(0, share)
+    is_due = {first: threading.Event() for first in range(0, order + share, share)}
+    is_due[0].set()
 
-    def begin(known: int, first: int) -> None:
-        call("begin_strips", factor, a, matrix, room, (known, first, first + share))
+    def work(_: object) -> None:
+        nonlocal known
+        unaligned = np.empty(share * (order + width) + CACHE_LINE)
+        room = unaligned[-unaligned.ctypes.data % CACHE_LINE // unaligned.itemsize :]
+        while (first := next(unclaimed)) < order:
+            try:
+                span = known, first, first + share
+                call("begin_strips", factor, a, matrix, room, span)
+                is_due[first].wait()
+                call("finish_strips", factor, shift, room, span)
+                known = first + share
+            finally:  # so that an interruption leaves nobody waiting
+                is_due[first + share].set()
 
-    for known in range(0, order, threads * share):
-        end = min(known + threads * share, order)
-        spread(partial(begin, known), range(known, end, share))
-        call("finish_strips", factor, shift, room, (known, known, end))
+    return work
 
 
 class _Writer:
@@ -119,7 +124,7 @@ class _Writer:
         known, first, end = (builder.fptosi(number, INTEGER) for number in numbers)
 
         def visit_in_room(left: ir.Value) -> None:
-            place = builder.mul(builder.sub(left, known), self._plus(self.order, self.width))
+            place = builder.mul(builder.sub(left, first), self._plus(self.order, self.width))
             self.strip = builder.gep(room, [place])
             visit(left, known)
 

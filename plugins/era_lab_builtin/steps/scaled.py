@@ -17,6 +17,7 @@ from era_lab.plugin import (
     option,
     trust_region,
 )
+from era_lab_builtin.steps.radius import GOOD_RATIO, POOR_RATIO
 
 EPSILON = 2.0**-52
 SLACK = 0.1  # the share of the radius by which a step may miss the boundary
@@ -165,9 +166,9 @@ def scaled_trust(region: Region, options: Scaled) -> None:
         if is_final and is_negligible(region.step, region.origin, options.precision):
             break
         ratio = region.try_step(fall)
-        if options.correct and -math.inf < ratio < 0.75 and not model.dual:
+        if options.correct and -math.inf < ratio < GOOD_RATIO and not model.dual:
             ratio = try_corrected(region, d, fall, ratio)
-        if ratio < 0.25:
+        if ratio < POOR_RATIO:
             region.radius = (0.5 if ratio > -1.0 else 0.25) * min(region.radius, length)
-        elif ratio > 0.75:
+        elif ratio > GOOD_RATIO:
             region.radius = max(region.radius, 2.0 * length)
