@@ -5,10 +5,9 @@ gradient never passes through here, so the minima stay where they are.
 """
 
 import math
-import time
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import cycle
 from typing import TypeVar
@@ -92,12 +91,21 @@ class GramSum:
         """Return the total for blocks of J. This thread makes them, and others may add them up."""
         parts = min(part_count(view.residual_count, view.size), MOST_STREAMED_PARTS)
         totals = [gram.zeros(view.size, precision) for _ in range(parts)]
-        if view.threads == 1 or parts == 1:
-            for index, window in enumerate(_windows(view, blocks, precision, held=1)):
+        is_added = defaultdict[int, threading.Event](threading.Event)
+
+        def add_in_turn(numbered: tuple[int, Matrix]) -> None:
+            """Each total takes its windows in order, whichever threads add them."""
+            index, window = numbered
+            try:
+                if index >= parts:
+                    is_added[index - parts].wait()
                 self.add(totals[index % parts], window)
-        else:
-            windows = _windows(view, blocks, precision, held=parts + 1)
-            view.borrowed_seconds += self._add_in_threads(totals, windows)
+            finally:
+                is_added[index].set()
+
+        ahead = parts if min(view.threads, parts) > 1 else 0
+        windows = _windows(view, blocks, precision, held=ahead + 1)
+        shared_map(view, add_in_turn, enumerate(windows), ahead)
         for total in totals[1:]:
             totals[0] += total
         return totals[0]
@@ -106,24 +114,6 @@ class GramSum:
         """The operation for a task that holds a large J in `view.jacobian_rows`."""
         stream = partial(self.stream, view, [view.jacobian_rows.T])
         return self.fill(view, lambda precision: (stream(precision), 0.0))
-
-    def _add_in_threads(self, totals: list[Matrix], windows: Iterator[Matrix]) -> float:
-        """Give each total a thread, which keeps its sums in order. Return the threads' CPU time."""
-
-        def add_timed(total: Matrix, window: Matrix) -> float:
-            began = time.thread_time()
-            self.add(total, window)
-            return time.thread_time() - began
-
-        parts, pending = len(totals), []
-        with ExitStack() as stack:
-            threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in totals]
-            for index, window in enumerate(windows):
-                part = index % parts
-                pending.append(threads[part].submit(add_timed, totals[part], window))
-                if index >= parts:  # the next window takes that one's memory
-                    pending[index - parts].result()
-        return sum(future.result() for future in pending)
 
     @cached_property
     def _add_rough(self) -> gram.AddProducts:

@@ -3,8 +3,9 @@
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -28,22 +29,42 @@ if hasattr(os, "register_at_fork"):  # a child has none of the pool's threads
 
 
 def shared_map(
-    view: TaskView, function: Callable[[Item], Answer], items: Sequence[Item]
+    view: TaskView,
+    function: Callable[[Item], Answer],
+    items: Iterable[Item],
+    ahead: float = math.inf,
 ) -> list[Answer]:
-    """Work beside the pool. If this thread slept, the threads it wakes would share its core."""
-    if min(view.threads, len(items)) == 1:
-        return [function(item) for item in items]
+    """Work beside the pool. If this thread slept, the threads it wakes would share its core.
 
-    def timed(item: Item) -> tuple[Answer, float]:
+    Items are begun in order. This thread draws the next once all but the last `ahead` are done.
+    """
+    is_single = isinstance(items, Sized) and len(items) == 1
+    if view.threads == 1 or ahead == 0 or is_single:
+        return [function(item) for item in items]
+    pending: deque[tuple[Item, Future[tuple[Answer, float]]]] = deque()
+    answers: list[Answer] = []
+
+    def borrowed(item: Item) -> tuple[Answer, float]:
         began = time.thread_time()
         return function(item), time.thread_time() - began
 
-    futures = {i: _pool(view.threads - 1).submit(timed, items[i]) for i in range(1, len(items))}
-    answers = {i: function(item) for i, item in enumerate(items) if i == 0 or futures[i].cancel()}
-    for i in futures.keys() - answers.keys():
-        answers[i], seconds = futures[i].result()
+    def settle_oldest() -> None:
+        """Until it is done, take back the items that the pool has not begun."""
+        for place, (item, future) in enumerate(list(pending)):
+            if not pending[0][1].done() and future.cancel():
+                pending[place] = item, Future()
+                pending[place][1].set_result((function(item), 0.0))
+        answer, seconds = pending.popleft()[1].result()
+        answers.append(answer)
         view.borrowed_seconds += seconds
-    return [answers[i] for i in range(len(items))]
+
+    for item in items:
+        pending.append((item, _pool(view.threads - 1).submit(borrowed, item)))
+        if len(pending) > ahead:
+            settle_oldest()
+    while pending:
+        settle_oldest()
+    return answers
 
 
 def factorise_together(model: Model) -> float:
