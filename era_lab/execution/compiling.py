@@ -26,7 +26,7 @@ from era_lab.execution.job import Job, State
 from era_lab.execution.provenance import provider
 from era_lab.execution.remote.processes import Process
 from era_lab.host.registry import registry
-from era_lab.native.cache import cache_folder
+from era_lab.native.cache import code_folder
 from era_lab.native.compilation import Compiled, compiling, jit_enabled, on_compile
 from era_lab.native.garbage import OBJECTS_BETWEEN_COLLECTIONS
 from era_lab.native.slot import Signature
@@ -66,6 +66,8 @@ def compile_job(job: Job, all_jobs: list[Job]) -> None:
     needed = _units([job])
     if _ready.issuperset(needed):
         return
+    if not code_folder().exists():  # the process can start while this one imports Numba
+        on_cache_miss()
     while _unfinished(needed):
         with compiling, on_compile(on_cache_miss):
             if not _unfinished(needed):  # another thread held the lock
@@ -81,20 +83,27 @@ def compile_job(job: Job, all_jobs: list[Job]) -> None:
 
 def _help(jobs: list[Job]) -> None:
     with suppress(EraLabError, OSError):
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        if os.access(cache_folder(), os.W_OK):
-            _compile_elsewhere(_units(jobs))
+        code_folder().mkdir(parents=True, exist_ok=True)
+        if os.access(code_folder(), os.W_OK):
+            _compile_elsewhere(*(_units([job]) for job in jobs))
     _second_core.release()
 
 
-def _compile_elsewhere(units: list[Unit]) -> None:
+def _compile_elsewhere(*by_job: list[Unit]) -> None:
+    """Take the jobs in turn, so that the first can be set up and run meanwhile."""
     process = Process(OPENBLAS_NUM_THREADS="1")  # further threads would spin as BLAS loads
     atexit.register(process.kill)  # on Windows, it may crash if it ends itself inside LLVM
+    every = [unit for units in by_job for unit in units]
+
+    def compile_there(unit: Unit) -> list[str]:
+        methods: list[str] = process.submit(_compile, unit).result()
+        return methods
+
     try:
         process.submit(_warm_up).result()  # before any claim, so that nobody waits for it
-        while _unfinished(units):
-            if not _compile_next(units, lambda unit: process.submit(_compile, unit).result()):
-                _wait_for_any(units)
+        while _unfinished(every):
+            if not any(_compile_next(units, compile_there) for units in by_job):
+                _wait_for_any(every)
     finally:
         process.kill()
         atexit.unregister(process.kill)

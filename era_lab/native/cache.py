@@ -25,10 +25,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ERA_LAB_CACHE") or user_cache_path("era-lab"))
 
 
+def code_folder() -> Path:
+    return cache_folder() / "code"
+
+
 def read_code(key: str) -> bytes | None:
     """Return what was stored under a key, unless it is missing or damaged."""
     try:
-        stored = (cache_folder() / "code" / key).read_bytes()
+        stored = (code_folder() / key).read_bytes()
     except OSError:
         return None
     checksum, code = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
@@ -37,7 +41,7 @@ def read_code(key: str) -> bytes | None:
 
 def write_code(key: str, code: bytes) -> None:
     """Store code atomically. Without a writable folder the next process compiles again."""
-    folder = cache_folder() / "code"
+    folder = code_folder()
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
