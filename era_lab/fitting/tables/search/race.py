@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import numpy as np
 
 from era_lab.core.arrays import Vector
-from era_lab.fitting.tables.search import mixing, recipes, tuning
+from era_lab.fitting.tables.search import mixing, recipes, tuning, wide
 from era_lab.fitting.tables.search.relevance import correlations, effects, selected
 from era_lab.fitting.tables.search.standings import Entrant, Standings
 from era_lab.fitting.tables.search.training import NetworkPlanner, PlannedNetwork
@@ -137,7 +137,6 @@ class Race(Standings):
         On a quiet table two more small ones go first, since they may well reach the noise.
         """
         flexible = [scout, *(one for one in self._waiting if not one.recipe.is_stiff)]
-        wide = [one.twin(is_wide=True, is_sparse=False) for one in flexible]
         is_quiet, before = self._is_quiet(), self.mixed_loss()
         small = [one for one in self._waiting if one.recipe.is_stiff]
         if is_quiet:
@@ -145,14 +144,19 @@ class Race(Standings):
         self._enter(small, f"trying {len(small)} more recipes")
         if is_quiet and self.two_best_agree():
             return
-        self._enter(wide[:2], "trying wide networks")
+        trials = [self._widened(one, tuning.SHORT_TRIAL) for one in flexible[:2]]
+        self._enter(trials, "trying wide networks")
         if self.planner.trainer.halt or self.mixed_loss() > (1.0 - tuning.WORTH_GROWING) * before:
             return
-        basis = min(wide[:2], key=self.loss).recipe.basis
-        alike = [one for one in wide if one.recipe.basis == basis]
-        untried_first = sorted(alike, key=lambda one: len(one.nets))
-        chosen = islice(cycle(untried_first), math.ceil(self.options.effort**0.5))
-        self._enter([one.twin(length=1.0) for one in chosen], "training wide networks")
+        basis = min(trials, key=self.loss).recipe.basis
+        untried_first = [*flexible[len(trials) :], *flexible[: len(trials)]]
+        alike = [one for one in untried_first if one.recipe.basis == basis]
+        chosen = islice(cycle(alike), math.ceil(self.options.effort**0.5))
+        self._enter([self._widened(one, 1.0) for one in chosen], "training wide networks")
+
+    def _widened(self, entrant: Entrant, length: float) -> Entrant:
+        recipe = wide.decayed(entrant.recipe, self.unexplained())
+        return entrant.twin(recipe=recipe, length=length, is_wide=True, is_sparse=False)
 
     def _is_quiet(self) -> bool:
         """Size pays where little is unexplained. Elsewhere noise rules."""

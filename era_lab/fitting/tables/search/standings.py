@@ -85,6 +85,12 @@ class Standings:
         mixed = np.tensordot(self.best_shares(), outputs, 1)
         return float(np.average(row_losses(mixed, targets, self.data.is_classes), weights=weights))
 
+    def unexplained(self) -> float:
+        """Return the share of the targets' variance that the best mix leaves."""
+        outputs, targets, _ = self._evidence()
+        misses = np.tensordot(self.best_shares(), outputs, 1) - targets
+        return min(float(np.square(misses).mean() / (targets.var(axis=0).mean() or 1.0)), 1.0)
+
     def two_best_agree(self) -> bool:
         """If so, what they both miss is noise, which no larger network would learn."""
         if len(self.entrants) < 2:

@@ -285,9 +285,8 @@ class NetworkPlanner:
             "max_epochs": net.epochs,
         }
         if net.is_wide:
-            return compose(
-                task, **wide.method(net.epochs, is_trained=net.weights is not None), **run
-            )
+            method = wide.method(net.epochs, recipe.alpha, is_trained=net.weights is not None)
+            return compose(task, **method, **run)
         step = options.step
         if step is None and options.optimiser is None and net.is_second_order:
             step = "nielsen-trust" if self.method(net)[0] else None

@@ -5,6 +5,7 @@ on a sample of the rows. SOAP trains ten times as many on all the rows.
 `benchmarks/long_tables.py --half tuning` chose the numbers, by error for CPU time.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from era_lab.host.model_kinds import Recipe
@@ -27,9 +28,17 @@ LEAST_TRIAL_EPOCHS = 4
 LAST_LENGTH = 0.5  # of its training so far, for taking in the rows that judged it
 
 OPTIMISER = "soap"
-SETTINGS = {"batch": 256, "schedule": "linear", "decay": 0.05, "interval": 80}
+SETTINGS = {"batch": 256, "schedule": "linear", "interval": 80}
 RATE = 0.02
 LAST_RATE = 0.012  # for a network that is trained already
+LEAST_DECAY = 0.05
+NOISE_DECAY = 1.5  # where nothing is explained
+DECAY_POWER = 3  # of the unexplained share: below a third, detail matters more than noise
+
+
+def decayed(recipe: Recipe, unexplained: float) -> Recipe:
+    """The more of the targets' variance is noise, the more of it a wide network would learn."""
+    return replace(recipe, alpha=max(NOISE_DECAY * unexplained**DECAY_POWER, LEAST_DECAY))
 
 
 def extent(recipe: Recipe, effort: float) -> Extent:
@@ -38,10 +47,11 @@ def extent(recipe: Recipe, effort: float) -> Extent:
     return Extent(round(weights * effort**0.5), max(round(epochs * min(effort, 1.0) ** 0.5), 1))
 
 
-def method(epochs: int, *, is_trained: bool) -> dict[str, Any]:
+def method(epochs: int, decay: float, *, is_trained: bool) -> dict[str, Any]:
     """Return arguments for `compose`.
 
     An epoch costs two evaluations. With a budget of those, the rate falls within each epoch too.
     """
-    optimiser = {"name": OPTIMISER, "rate": LAST_RATE if is_trained else RATE, **SETTINGS}
+    rate = LAST_RATE if is_trained else RATE
+    optimiser = {"name": OPTIMISER, "rate": rate, "decay": decay, **SETTINGS}
     return {"optimiser": optimiser, "max_evaluations": 2 * (epochs + 1)}
