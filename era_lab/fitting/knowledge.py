@@ -30,21 +30,9 @@ class Cost(NamedTuple):
     cost: pydantic.PositiveFloat
 
 
-class KnowledgeOptions(Options):
+class LimitOptions(Options):
     limits: tuple[StatedLimits, ...] = option(
         (), "What a target cannot pass, as 0..100, 0.. or cost=0..; or none. By default a guess."
-    )
-    monotone: tuple[Direction, ...] = option(
-        (), "Inputs with which the prediction only rises (1) or falls (-1), as age=1,water=-1."
-    )
-    threshold: float | None = option(
-        None,
-        "The probability above which the second of two classes is predicted.",
-        above=0,
-        below=1,
-    )
-    costs: tuple[Cost, ...] = option(
-        (), "What it costs to miss a row of a class, as fraud=20. Any other class costs 1."
     )
 
     @pydantic.field_validator("limits", mode="before")
@@ -57,6 +45,21 @@ class KnowledgeOptions(Options):
         if _is_parsed(given, StatedLimits):
             return list(given or ())
         return [_limits(None, given)]
+
+
+class KnowledgeOptions(LimitOptions):
+    monotone: tuple[Direction, ...] = option(
+        (), "Inputs with which the prediction only rises (1) or falls (-1), as age=1,water=-1."
+    )
+    threshold: float | None = option(
+        None,
+        "The probability above which the second of two classes is predicted.",
+        above=0,
+        below=1,
+    )
+    costs: tuple[Cost, ...] = option(
+        (), "What it costs to miss a row of a class, as fraud=20. Any other class costs 1."
+    )
 
     @pydantic.field_validator("monotone", mode="before")
     @classmethod

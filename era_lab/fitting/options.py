@@ -8,7 +8,7 @@ import pydantic
 
 from era_lab.core.options import Options, option, validate
 from era_lab.data.sources import ReadOptions
-from era_lab.fitting.knowledge import KnowledgeOptions
+from era_lab.fitting.knowledge import KnowledgeOptions, LimitOptions
 from era_lab.host.specs import listed_specs
 from era_lab.network.options import Hidden
 
@@ -117,7 +117,7 @@ class FitOptions(SearchOptions, KnowledgeOptions, TableOptions):
         return all(one is None for one in methods) and not self.recipes and not self.monotone
 
 
-class DynamicsOptions(SearchOptions, DataOptions):
+class DynamicsOptions(SearchOptions, LimitOptions, DataOptions):
     lags: int | None = option(
         None, "Past outputs that a dynamic model sees.", at_least=1, at_most=100
     )

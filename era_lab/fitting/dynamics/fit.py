@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from era_lab.core.arrays import Matrix
+from era_lab.core.arrays import Matrix, Vector
 from era_lab.errors import InputError
 from era_lab.fitting.dynamics import tuning
 from era_lab.fitting.dynamics.free_runs import FreeRuns
@@ -15,6 +15,7 @@ from era_lab.fitting.dynamics.mixes import Mix, run_mix
 from era_lab.fitting.dynamics.races import PlantRace, SeriesRace, Split
 from era_lab.fitting.dynamics.spikes import plausible_ranges, spike_heights
 from era_lab.fitting.figures import regression_metrics
+from era_lab.fitting.limits import Ends, limit_notices, limited, stated_limits
 from era_lab.fitting.options import DynamicsOptions
 from era_lab.fitting.posing import Problem
 from era_lab.fitting.steps import FitSteps
@@ -24,9 +25,11 @@ from era_lab.models.dynamic.model import DynamicModel
 from era_lab.models.dynamic.report import DynamicsReport, DynamicsScore
 from era_lab.models.dynamic.signals import unscaled
 from era_lab.models.dynamic.transfer import transfer_functions
+from era_lab.models.encoding import Number
 from era_lab.models.report import Metrics
 from era_lab.network.recurrent.records import Records
 
+ZEROS = 3  # samples: fewer may be only where a series began
 POOR = 0.5  # an R² below this is worth a notice
 # The linear baseline's transfer function is printed too, if it is about as good and easy to read.
 AS_GOOD = 1.1  # times the model's RMSE
@@ -47,6 +50,8 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
         self.options, self.log = options, log_of(problem, options.slips)
         holdout = tuning.HOLDOUT if options.holdout is None else options.holdout
         self.split = Split.of(self.log, holdout)
+        self._columns = [self.log.table.column(target.name) for target in self.log.targets]
+        self._stated = stated_limits(self._columns, options.limits)
         kind = PlantRace if self.log.inputs else SeriesRace
         self._race = kind(self.log, self.split, options, trainer)
         self._is_refitted = False
@@ -87,7 +92,7 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
             has_names=log.table.has_header,
             separator=log.table.separator,
             inputs=log.inputs,
-            targets=log.targets,
+            targets=self._limited_targets(),
             group=log.group,
             time=",".join(log.timeline.time) or None,
             sample_time=calendar.interval if calendar else None,
@@ -113,6 +118,9 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
             for target, *own in zip(model.targets, *figures, strict=True)
         ]
         notices = [*log.notices, *self.halt_notices(), *poor_excitation(log.records, names)]
+        for column, target in zip(self._columns, model.targets, strict=True):
+            ends, is_guess = (target.floor, target.ceiling), target.name not in self._stated
+            notices += limit_notices(column, ends, is_guess=is_guess)
         functions = transfer_functions(self._baseline[0], model.targets, model.inputs)
         baseline = list(map(str, functions)) if names else []
         return DynamicsReport(
@@ -139,6 +147,16 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
             **self.circumstances(),
         )
 
+    def _limited_targets(self) -> list[Number]:
+        """Until the refit, a guess does not read the test's rows."""
+        log = self.log
+        learnt = slice(None if self._is_refitted else self.split.first_held)
+        outputs = np.where(log.is_spike, np.nan, log.outputs)[learnt]
+        return [
+            limited(target, self._stated.get(target.name, _implied(y, is_series=not log.inputs)))
+            for target, y in zip(log.targets, outputs.T, strict=True)
+        ]
+
     def _learnt_runs(self, records: Records, model: DynamicModel) -> FreeRuns:
         """Return runs on the rows that the model was trained on."""
         stop = self.split.end if self._is_refitted else self.split.first_choosing
@@ -149,7 +167,7 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
 
     def _measured(self, runs: FreeRuns, mix: Mix, is_free: bool = True) -> Measured:
         actual = self.log.outputs[runs.rows]
-        predicted = unscaled(run_mix(mix, runs, is_free), self.log.targets)
+        predicted = unscaled(run_mix(mix, runs, is_free), self._limited_targets())
         figures = [
             regression_metrics(a[known], p[known]) if (known := ~np.isnan(a)).any() else None
             for a, p in zip(actual.T, predicted.T, strict=True)
@@ -166,6 +184,17 @@ class DynamicFit(FitSteps[Mix, DynamicModel]):
                     f"Free runs explain less than half of the variance of '{target.name}'. An "
                     "input may be missing, or the option 'horizon' may need to be shorter."
                 )
+
+
+def _implied(values: Vector, *, is_series: bool) -> Ends:
+    """Counts have a floor of 0, and so has a series that keeps coming down to it, as rain does.
+
+    A plant that rests at 0 may well go lower with other inputs.
+    """
+    values = values[~np.isnan(values)]
+    are_counts = (values == values.round()).all()
+    touches_zero = is_series and np.count_nonzero(values == 0) >= ZEROS
+    return (0.0, None) if (values >= 0).all() and (are_counts or touches_zero) else (None, None)
 
 
 def _equations(model: DynamicModel, baseline: list[str], scores: list[DynamicsScore]) -> list[str]:

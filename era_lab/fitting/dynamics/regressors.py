@@ -14,7 +14,7 @@ MOST_ROWS = 2000  # enough for a guess
 MOST_FITTED_ROWS = 16_384  # beyond this, more rows hardly change an ARX model
 LONGEST_DELAY = 400  # samples
 SCAN_LAGS = 6  # past outputs, beside which an input must explain something
-WINDOW = 3  # lags of an input that are tried together
+JOINT_LAGS = 3  # of an input, which are tried together
 MOST_PRODUCTS = 12  # in one model: each makes a free run likelier to diverge
 MOST_CHOICES = 1500  # products to choose from: with more, the degree is lowered
 TINY = 1e-9  # a ridge, against signals that coincide
@@ -33,7 +33,7 @@ def dead_times(records: Records) -> tuple[int, ...]:
     own = lagged(records.outputs, min(SCAN_LAGS, _longest(records) + 1), (), 0)
     for _ in range(min(records.inputs, 2)):
         for j in range(records.inputs):
-            every = lagged(records.outputs, 0, delays, WINDOW)
+            every = lagged(records.outputs, 0, delays, JOINT_LAGS)
             others = tuple(tap for tap in every if tap[0] != records.outputs + j)
             delays[j] = _best_lag(records, own + others, [records.outputs + j], 0)
     return tuple(delays)
@@ -93,22 +93,22 @@ def _best_lag(records: Records, given: tuple[Tap, ...], signals: list[int], leas
     """
     longest = max(_longest(records), least)
     structure = Structure(records.outputs, given)
-    rows = _measured_rows(records, max(longest + WINDOW, structure.reach))
-    if len(rows) <= len(given) + 2 * WINDOW * len(signals):
+    rows = _measured_rows(records, max(longest + JOINT_LAGS, structure.reach))
+    if len(rows) <= len(given) + 2 * JOINT_LAGS * len(signals):
         return least
     x = structure.regressors(records.signals, rows)
     left = _unexplained(x, records.measured[rows])
     left /= np.linalg.norm(left, axis=0) + TINY
-    past = records.signals[rows[:, None, None] - np.arange(longest + WINDOW)[:, None], signals]
+    past = records.signals[rows[:, None, None] - np.arange(longest + JOINT_LAGS)[:, None], signals]
     past = np.concatenate([past, past**2], axis=2)
     past = _unexplained(x, past.reshape(len(rows), -1)).reshape(past.shape)
 
     def misfit(lag: int) -> float:
-        window = past[:, lag : lag + WINDOW].reshape(len(rows), -1)
+        window = past[:, lag : lag + JOINT_LAGS].reshape(len(rows), -1)
         return float(np.log(np.sum(_unexplained(window, left) ** 2, axis=0) + TINY).sum())
 
     misfits = np.array([misfit(lag) for lag in range(least, longest + 1)])
-    chance = 2 * WINDOW * left.shape[1] * math.log(len(rows)) / len(rows)  # as in the BIC
+    chance = 2 * JOINT_LAGS * left.shape[1] * math.log(len(rows)) / len(rows)  # as in the BIC
     return least + int(np.argmax(misfits <= misfits.min() + chance / 2))
 
 

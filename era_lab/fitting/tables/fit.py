@@ -16,7 +16,7 @@ from era_lab.fitting.tables import guesses
 from era_lab.fitting.tables.costs import with_costs
 from era_lab.fitting.tables.examination import Examination
 from era_lab.fitting.tables.examples import Examples, examples_of
-from era_lab.fitting.tables.limits import TargetLimits, stated_limits
+from era_lab.fitting.tables.limits import TargetLimits, limits_of
 from era_lab.fitting.tables.preparation import prepare
 from era_lab.fitting.tables.search import tuning
 from era_lab.fitting.tables.search.learning import Learner
@@ -44,7 +44,7 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         super().__init__(options, trainer)
         self.options, self.examples = options, with_costs(examples_of(problem, options), options)
         check_directions(self.examples, options.monotone)
-        self._stated = stated_limits(self.examples, options.limits)
+        self._stated = limits_of(self.examples, options.limits)
         if options.log:
             _check_positive(self.examples)
         self._wild_cells: list[Suspect] = []

@@ -127,7 +127,10 @@ class DynamicModel(SignalModel):
         lows, highs = zip(
             *(own.interval(y, ahead, level) for own, y, ahead in outputs), strict=True
         )
-        return np.column_stack(lows), np.column_stack(highs)
+        # A given output is both of its ends, even beyond a limit.
+        floors, ceilings = np.transpose([target.limits for target in self.targets])
+        floors, ceilings = np.fmin(floors, run.outputs), np.fmax(ceilings, run.outputs)
+        return np.column_stack(lows).clip(min=floors), np.column_stack(highs).clip(max=ceilings)
 
     def _simulation(self, u: Any, y_start: Any, steps: int | None) -> Simulation:
         """Take the arguments of `simulate`, and warn its caller."""

@@ -31,6 +31,13 @@ def step_values(model: DynamicModel) -> dict[str, Any]:
             for comparison, end in zip("<>", ends, strict=True)
             if end is not None
         ],
+        # Likewise for a limit, which a prediction does not pass.
+        "limits": [
+            (output, comparison, float(end))
+            for output, target in enumerate(model.targets)
+            for comparison, end in zip("<>", (target.floor, target.ceiling), strict=True)
+            if end is not None
+        ],
         "depth": model.memory + 1,
         "widest": max(len(member.taps) for member in model.members) + 1,
         "rounds": BLEND_ROUNDS,

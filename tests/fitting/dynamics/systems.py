@@ -60,6 +60,10 @@ def case(inputs, outputs, is_coded=False):
     start[8, 0] = np.nan
     start[5, 0], model.plausible = 1e3, [(None, 50.0)] * outputs
     u[20] = u[19]
+    if outputs > 1:  # limits that some of the run would pass
+        with warnings.catch_warnings(action="ignore"):
+            free = model.simulate(u, start)[12:, 1]
+        model.targets[1].floor, model.targets[1].ceiling = np.quantile(free, [0.2, 0.8]).tolist()
     with warnings.catch_warnings(action="ignore"):
         expected = model.simulate(u, start).reshape(40, outputs)
     if is_coded:  # a missing input keeps its last value

@@ -85,3 +85,22 @@ def test_several_series_with_gaps_and_values_below_zero():
     with pytest.warns(era_lab.DataWarning, match="no value"):
         model = era_lab.fit_dynamics(None, past, jobs=1)
     assert rms((model.simulate(None, past, steps=4) - y)[44:]) < 10
+
+
+def test_counts_are_never_forecast_below_zero():
+    counts = np.random.default_rng(0).poisson(np.linspace(4, 0.5, 80)).astype(float)
+    model = era_lab.fit_dynamics(None, counts, **QUICK)
+    low, high = model.simulation_interval(None, counts, steps=40)
+    assert low[80:].min() == 0 < high[80:].min()
+    assert (model.simulate(None, counts, steps=40) >= low).all()
+    assert "set limits to none" in str(model.report)
+    free = era_lab.fit_dynamics(None, counts, limits=False, **QUICK)
+    assert free.simulation_interval(None, counts, steps=40)[0].min() < 0
+
+
+def test_stated_limits_hold_in_a_forecast_but_leave_given_outputs_alone():
+    y = np.arange(60) + np.random.default_rng(0).normal(size=60)
+    model = era_lab.fit_dynamics(None, y, limits=(5, 65), **QUICK)
+    low, high = model.simulation_interval(None, y, steps=20)
+    assert model.simulate(None, y, steps=20)[-1] == high.max() == 65
+    assert (low[:60] == y).all() and (high[:60] == y).all()
