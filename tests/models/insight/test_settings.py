@@ -11,6 +11,8 @@ from scipy.spatial import KDTree
 
 import era_lab
 from era_lab import InputError
+from era_lab.fitting.tables.summarising.frontier import add_frontier
+from era_lab.fitting.tables.summarising.region import find_region
 from era_lab.models.insight.constraints import read_constraint
 from era_lab.models.profile import Profile
 
@@ -106,6 +108,20 @@ def test_an_optimum_of_skewed_rows_lies_as_near_a_row_as_rows_do_to_each_other()
     tree = KDTree(x / x.std(axis=0))
     distance = tree.query(list(best.inputs.values()) / x.std(axis=0))[0]
     assert distance <= tree.query(tree.data, 2)[0][:, 1].max()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_search_among_few_rows_on_an_arc_keeps_out_of_its_hollow(seed):
+    random = np.random.default_rng(seed)
+    angles, ones = random.uniform(0, 4, 35), np.ones(35)
+    x = np.column_stack([np.sin(angles), np.cos(angles)]) + random.normal(0, 0.1, (35, 2))
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    region = find_region(x, ones, np.arange(2))
+    add_frontier(region, x, ones)
+    points, tree = random.uniform(x.min(axis=0), x.max(axis=0), (20_000, 2)), KDTree(x)
+    allowed = points[region.strict_remoteness(points) <= 1]
+    assert tree.query(allowed)[0].max() <= tree.query(x, 2)[0][:, 1].max()
+    assert np.mean(region.strict_remoteness(x) <= 1) > 0.6
 
 
 def test_whole_numbers_stay_whole_unless_freed():

@@ -4,6 +4,8 @@ A search presses against whatever limit it has. The ellipsoids that tell a famil
 generous for that, since they reach a design's empty corners and span the gaps between real rows.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
@@ -15,6 +17,7 @@ from era_lab.models.summaries.region import DataRegion, Patch
 MOST_ROWS = 1500  # the distances between all of them are held at once
 SHUFFLES = 30  # of the columns, which show how far independent inputs would have gone
 CLEARLY = 0.97  # times the least of those squared distances
+HOLLOW = 1.4  # times the rows' usual gap: shuffled rows so far from them all have found a hole
 SLACK = 1.01  # times the furthest row's squared distance, so that rounding leaves it inside
 
 DESIGN_ROWS = 60  # distinct ones, at most
@@ -27,9 +30,12 @@ USUAL_GAP = 0.95  # the quantile of the rows' distances to their nearest
 THICKNESS = 0.25  # a patch's least deviation, as a share of that gap
 OVERLAP = 1.2  # times a patch's furthest squared distance, so that neighbours leave no holes
 VOID = 3.0  # times the volume of that gap: evenly spread rows leave no such hole by chance
-PROBES = 60  # on the edge of each patch
+PROBES = 200  # of each patch
 IN_VOIDS = 0.1  # the share of them that may fall into one
-SHRINKINGS = (1.0, 0.8, 0.65, 0.5, 0.35)  # of a patch, until so few do
+WIDEST = 0.9  # of the widest gap, which none may pass: a search goes further than they happen to
+DEPTHS = (1.0, 1.0, 1.0, 0.5)  # of the probes in turn, where 1 is on the edge
+MOST_GIVEN_UP = 6  # of its outermost rows, by a patch that fails either test
+SHRINKINGS = 0.85 ** np.arange(1, 10)  # after that
 
 
 def add_frontier(region: DataRegion, features: Matrix, weights: Vector) -> None:
@@ -58,42 +64,66 @@ def _fills_a_box(region: DataRegion, x: Matrix, random: np.random.Generator) -> 
     if len(region.ellipsoids) > 1 or (spreads > LEAST_REACH * x.std(axis=0))[~is_indicator].any():
         return False
 
-    [ellipsoid], shuffled, by_chance = region.ellipsoids, x.copy(), np.inf
-    for _ in range(SHUFFLES):
+    [ellipsoid], shuffles = region.ellipsoids, np.tile(x, (SHUFFLES, 1, 1))
+    for shuffled in shuffles:
         shuffled[:, ~is_indicator] = random.permuted(x[:, ~is_indicator], axis=0)
-        by_chance = min(by_chance, ellipsoid.distances(shuffled).max())
-    return bool(ellipsoid.distances(x).max() >= CLEARLY * by_chance)
+    by_chance = min(ellipsoid.distances(shuffled).max() for shuffled in shuffles)
+    to_rows = np.sqrt(_squared_distances(np.vstack(shuffles)[:MOST_ROWS], x).min(axis=1))
+    is_hollow = np.quantile(to_rows, USUAL_GAP) > HOLLOW * np.quantile(_gaps(x), USUAL_GAP) + SAME
+    return bool(ellipsoid.distances(x).max() >= CLEARLY * by_chance and not is_hollow)
+
+
+def _gaps(x: Matrix) -> Vector:
+    """Return each row's distance to its nearest."""
+    between = _squared_distances(x, x)
+    np.fill_diagonal(between, between.max())
+    return np.asarray(np.sqrt(between.min(axis=1)))
 
 
 def _patches(x: Matrix, random: np.random.Generator) -> list[Patch]:
     """Enclose each few neighbouring rows in a small ellipsoid, and shrink any that spans a void."""
-    between, size = _squared_distances(x, x), x.shape[1]
-    np.fill_diagonal(between, np.inf)
-    gap = np.sqrt(np.quantile(between.min(axis=1), USUAL_GAP)) + SAME
-    is_indicator = _are_indicators(x)
+    gap, widest = np.quantile(_gaps(x), [USUAL_GAP, 1.0]) + SAME
+    is_indicator, size = _are_indicators(x), x.shape[1]
     # What lies between two levels of an input is interpolation, and no void.
     steps = np.where(is_indicator, 0.0, level_gaps(x))
     thickness = np.maximum(THICKNESS * gap, GAP_SHARE * steps)
-    void = np.hypot(gap * VOID ** (1 / max(np.sum(~is_indicator), 1)), np.linalg.norm(steps) / 2)
+    usual = gap * VOID ** (1 / max(np.sum(~is_indicator), 1))
+    void, too_far = np.hypot([usual, WIDEST * widest], np.linalg.norm(steps) / 2)
+
+    directions = random.normal(size=(PROBES, size))
+    directions *= (np.resize(DEPTHS, PROBES) / np.linalg.norm(directions, axis=1))[:, None]
+
+    def spans_a_void(own: Matrix, centre: Vector, root: Matrix) -> bool:
+        probes = (centre + directions @ root.T).clip(x.min(axis=0), x.max(axis=0))
+        probes[:, is_indicator] = np.resize(own, probes.shape)[:, is_indicator]
+        distances = np.sqrt(_squared_distances(probes, x).min(axis=1))
+        return bool(np.mean(distances > void) > IN_VOIDS or distances.max() > too_far)
 
     affordable = MOST_NUMBERS // (size * (size + 3) // 2)
     patches = []
     for own in _clusters(x, min(len(x) // ROWS_IN_A_PATCH, MOST_PATCHES, affordable), random):
-        centre = coarse(own.mean(axis=0), 2 * thickness)
-        centred = own - centre
-        root = np.linalg.cholesky(centred.T @ centred / len(own) + np.diag(thickness**2))
+        for centre, root in _ever_smaller(own, thickness):
+            if not spans_a_void(own, centre, root):
+                triangle = np.linalg.inv(root)[np.tri(size, dtype=bool)]
+                patches.append(Patch(centre=rounded(centre), whitener=rounded(triangle, 3)))
+                break
+    return patches
+
+
+def _ever_smaller(rows: Matrix, thickness: Vector) -> Iterator[tuple[Vector, Matrix]]:
+    """Yield the centres and Cholesky factors of ellipsoids that give up a few rows, then shrink."""
+    for _ in range(MOST_GIVEN_UP + 1):
+        centre = coarse(rows.mean(axis=0), 2 * thickness)
+        centred = rows - centre
+        root = np.linalg.cholesky(centred.T @ centred / len(rows) + np.diag(thickness**2))
         furthest = np.square(np.linalg.solve(root, centred.T)).sum(axis=0).max(initial=1.0)
         root *= np.sqrt(OVERLAP * furthest)
-        directions = random.normal(size=(PROBES, size))
-        edge = directions / np.linalg.norm(directions, axis=1, keepdims=True) @ root.T
-        for share in SHRINKINGS:
-            probes = (centre + share * edge).clip(x.min(axis=0), x.max(axis=0))
-            probes[:, is_indicator] = np.resize(own, probes.shape)[:, is_indicator]
-            if np.mean(_squared_distances(probes, x).min(axis=1) > void**2) <= IN_VOIDS:
-                break
-        triangle = np.linalg.inv(share * root)[np.tri(size, dtype=bool)]
-        patches.append(Patch(centre=rounded(centre), whitener=rounded(triangle, 3)))
-    return patches
+        yield centre, root
+        if len(rows) <= ROWS_IN_A_PATCH // 2:
+            break
+        rows = np.delete(rows, np.square(centred).sum(axis=1).argmax(), axis=0)
+    for share in SHRINKINGS:
+        yield centre, share * root
 
 
 def _are_indicators(x: Matrix) -> np.ndarray:
