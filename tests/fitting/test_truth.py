@@ -270,3 +270,21 @@ def test_many_heavy_tailed_correlated_inputs():
 
     X, y = sample(2000, 1)
     assert rmse(era_lab.fit(*sample(600, 0)).predict(X), y) < 0.15 * y.std()
+
+
+def test_intervals_suit_known_groups_and_new_ones(tmp_path):
+    random = np.random.default_rng(0)
+
+    def measured(groups, times):
+        X = np.column_stack([groups[:, :4].repeat(times, axis=0), random.normal(size=600)])
+        return X, groups[:, 4].repeat(times) + X[:, 4] + 0.1 * random.normal(size=600)
+
+    known, order = random.normal(size=(30, 5)), random.permutation(600)
+    X, y = measured(known, 20)
+    era_lab.fit(X[order], y[order]).save(tmp_path / "model.json")
+    model, widths = era_lab.load(tmp_path / "model.json"), []
+    for X, y in (measured(known, 20), measured(random.normal(size=(600, 5)), 1)):
+        low, high = model.interval(X)
+        assert 0.85 <= np.mean((low <= y) & (y <= high)) < 0.99
+        widths.append(np.median(high - low))
+    assert widths[0] < 0.5 and widths[1] > 3  # the noise alone needs 0.33, and a new group 3.3

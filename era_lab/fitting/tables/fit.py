@@ -22,7 +22,9 @@ from era_lab.fitting.tables.search import tuning
 from era_lab.fitting.tables.search.learning import Learner
 from era_lab.fitting.tables.search.mixing import Mix
 from era_lab.fitting.tables.search.monotony import check_directions
+from era_lab.fitting.tables.summarising.errors import learn_errors
 from era_lab.fitting.tables.summarising.evidence import Evidence
+from era_lab.fitting.tables.summarising.groups import known_groups, within_groups
 from era_lab.fitting.tables.summarising.summaries import summarise
 from era_lab.fitting.tables.validation.doubtful import doubtful_inputs
 from era_lab.fitting.tables.validation.folds import HOLDOUT, Grouping, Splitter
@@ -32,6 +34,7 @@ from era_lab.fitting.tables.validation.sequences import guessed_blocks, lingers
 from era_lab.fitting.trainer import Trainer
 from era_lab.models.encoding import Classes, Number, within_limits
 from era_lab.models.report import FitReport, Score, Suspect
+from era_lab.models.summaries.errors import KnownGroups
 from era_lab.models.table import FittedModel
 
 # These two only decide whether a notice is given.
@@ -143,8 +146,25 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         )
         features = self.prepared.encoded_inputs(self._learnt)  # in which no cell is wild
         pairs = zip(self.learners, mix, strict=True)
-        model.summaries = summarise(model, *(self._evidence(*pair, features) for pair in pairs))
+        evidence = [self._evidence(*pair, features) for pair in pairs]
+        model.summaries = summarise(model, *evidence)
+        if model.summaries.errors and self.grouping.keys and not self.trainer.halt:
+            leading = np.array(model.summaries.region.features)
+            model.summaries.known_groups = self._known_groups(mix, evidence, leading)
         return model
+
+    def _known_groups(
+        self, mixes: list[Mix], evidence: list[Evidence], leading: Indices
+    ) -> KnownGroups | None:
+        names = [feature.key[0] for feature in self.prepared.features]
+        keys = [place for place, name in enumerate(names) if name in self.grouping.keys]
+        if not keys or not (known := known_groups(evidence[0].features, keys, evidence[0].groups)):
+            return None
+        for learner, mix, own in zip(self.learners, mixes, evidence, strict=True):
+            if (within := within_groups(learner, mix, known, own, self._learnt)) is None:
+                return None
+            known.errors.append(learn_errors(within, 0, leading))
+        return known
 
     def _target(self, learner: Learner) -> Number | Classes:
         """Its range is that of the rows that were learnt from, which no slip stretches."""

@@ -16,6 +16,7 @@ from era_lab.models.encoding import Number, within_limits
 from era_lab.models.members import ROWS_AT_A_TIME
 from era_lab.models.points import as_features, numbers_at, spans
 from era_lab.models.predictor import Predictor
+from era_lab.models.summaries.errors import Errors
 from era_lab.text import amount
 
 LEVEL = 0.9  # of an interval, unless the user gives another
@@ -58,19 +59,27 @@ class Answers:
         if self.model.classes is not None:
             half = NormalDist().inv_cdf(0.5 + level / 2) * self.scatter
             return (self.values - half).clip(0, 1), (self.values + half).clip(0, 1)
-        if not (errors := self.model.known_summaries().errors):
+        summaries = self.model.known_summaries()
+        if not summaries.errors:
             raise InputError(
                 "This model has no intervals, since its fit could not cross-validate it: the table "
                 "had too few rows, or the fit was stopped early. Fit it again."
             )
         middle = within_limits(self.model.amounts, self.outputs)
+        half = self._half_widths(summaries.errors, middle, level)
+        if known := summaries.known_groups:
+            rows = known.hold(self.features)
+            half[rows] = self._half_widths(known.errors, middle, level)[rows]
+        return self._decoded(middle - half), self._decoded(middle + half)
+
+    def _half_widths(self, errors: list[Errors], middle: Matrix, level: float) -> Matrix:
         half = np.empty_like(middle)
         for k, own in enumerate(errors):
             noise = own.noise(self.features, middle[:, k])
             # Networks may agree far from the data, and a single one always does.
             noise *= np.sqrt(np.maximum(self._remoteness, 1.0))
             half[:, k] = own.quantile(level) * np.hypot(noise, own.gain * self.scatter[:, k])
-        return self._decoded(middle - half), self._decoded(middle + half)
+        return half
 
     @property
     def novelty(self) -> Vector:

@@ -14,6 +14,8 @@ from era_lab.core.arrays import Matrix, Vector
 from era_lab.models.files import Stored
 from era_lab.models.members import Basis
 
+CELL = 0.125  # deviations
+
 Exponent = Annotated[float, pydantic.Field(ge=-100, le=100)]
 
 
@@ -42,3 +44,21 @@ class Errors(Stored):
         """Beyond the last level that the rows could show, the tail is exponential."""
         depth, depths = -np.log1p(-level), -np.log1p(-np.array(self.levels))
         return float(np.interp(depth, depths, self.quantiles) * max(depth / depths[-1], 1.0))
+
+
+class KnownGroups(Stored):
+    """Further rows of a group that the model learnt from are missed by less than a new group's."""
+
+    features: list[pydantic.NonNegativeInt] = pydantic.Field(min_length=1)  # that tell the group
+    cells: list[list[int]]  # of a coarse grid, in each of which lies one group
+    errors: list[Errors] = pydantic.Field(default_factory=list)  # for each target
+
+    def hold(self, features: Matrix) -> np.ndarray:
+        """Mark the rows that are of these groups."""
+        known = set(map(tuple, self.cells))
+        cells = cells_of(features[:, self.features]).tolist()
+        return np.array([tuple(cell) in known for cell in cells], bool)
+
+
+def cells_of(features: Matrix) -> Matrix:
+    return np.round(features / CELL)

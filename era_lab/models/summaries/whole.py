@@ -7,7 +7,7 @@ import pydantic
 from era_lab.models.encoding import Classes, Number
 from era_lab.models.files import Stored
 from era_lab.models.points import Inputs, spans
-from era_lab.models.summaries.errors import Errors
+from era_lab.models.summaries.errors import Errors, KnownGroups
 from era_lab.models.summaries.pictures import Agreement, Claim
 from era_lab.models.summaries.region import DataRegion
 from era_lab.models.summaries.relations import LinearRelation
@@ -31,6 +31,7 @@ class Summaries(Stored):
     most_scatter: list[pydantic.PositiveFloat]  # of each output, on a familiar row
     # The rest come from out-of-fold predictions, so a fit without folds has none.
     errors: list[Errors] = pydantic.Field(default_factory=list)  # for each target of numbers
+    known_groups: KnownGroups | None = None  # where those errors are of new groups
     agreement: list[Agreement] = pydantic.Field(default_factory=list)  # likewise
     calibration: list[Claim] = pydantic.Field(default_factory=list)  # for classes
 
@@ -42,6 +43,8 @@ class Summaries(Stored):
         amounts, classes, outputs = len(targets), 0, len(targets)
         if isinstance(target := targets[0], Classes):
             amounts, classes, outputs = 0, len(target.classes), target.outputs
+        known = self.known_groups
+        errors = self.errors + (known.errors if known else [])
         return (
             len(self.effects) == len(targets)
             and len(self.class_effects) in (0, classes)
@@ -55,5 +58,6 @@ class Summaries(Stored):
             and max(self.region.features) < features
             and len(self.most_scatter) == outputs
             and len(self.errors) == len(self.agreement) in (0, amounts)
-            and all(max(e.basis.features, default=0) <= features for e in self.errors)
+            and (not known or (len(known.errors) == amounts and max(known.features) < features))
+            and all(max(e.basis.features, default=0) <= features for e in errors)
         )

@@ -26,6 +26,7 @@ class Grouping:
     is_sequence: bool = False
     is_guess: bool = False
     is_doubtful: bool = False  # whether new rows may well come from these same groups
+    keys: tuple[str, ...] = ()  # the inputs whose values tell a row's group, if any do
 
     def count(self, rows: Indices) -> int:
         return int(np.count_nonzero(np.bincount(self.numbers[rows])))

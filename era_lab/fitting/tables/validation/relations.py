@@ -6,6 +6,7 @@ read only *levels*: each row's rank among the different values of a column.
 
 import math
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,13 +68,13 @@ def _guessed(examples: Examples) -> Relations:
 
     clusters = _clusters(levels, names, examples)
     if clusters is not None and least <= clusters.max() + 1 < different:
-        words = "whole clusters of rows with nearly equal inputs"
+        found = Grouping(clusters, "whole clusters of rows with nearly equal inputs", is_guess=True)
         if specimens is not None and _cut_through(clusters, specimens):
-            clusters, words = specimens.numbers, specimens.words
+            found, clusters = specimens, specimens.numbers
         # Where settings vary within a cluster, it is less a repeat than a specimen.
         settings = levels[:, levels.max(axis=0) + 1 < FINE_LEVELS]
         varies = _combinations(np.c_[clusters, settings]).max() > LOOSENESS * clusters.max()
-        return Relations(Grouping(clusters, words, is_guess=True, is_doubtful=bool(varies)))
+        return Relations(replace(found, is_doubtful=bool(varies)))
 
     order, are_mostly_different = order_of(levels, names, examples), 2 * different > len(rows)
     if order.is_sequence and are_mostly_different:
@@ -150,9 +151,9 @@ def _specimens(levels: Indices, names: list[str], examples: Examples) -> Groupin
         measured = [c for c in shared if names[c] not in examples.categorical and counts[c] > 2]
         is_rare = len(measured) > 1 and numbers.max() < RARER * by_chance
         if len(shared) < len(names) and (is_named or is_rare):
-            inputs = listed("input", [names[column] for column in sorted(shared)])
-            words = f"whole groups of rows that share the {inputs}"
-            return Grouping(numbers, words, is_guess=True, is_doubtful=True)
+            marks = [names[column] for column in sorted(shared)]
+            words = f"whole groups of rows that share the {listed('input', marks)}"
+            return Grouping(numbers, words, is_guess=True, is_doubtful=True, keys=tuple(marks))
     return None
 
 
