@@ -229,7 +229,7 @@ def _python_cholesky(factor: Matrix, a: float, matrix: Matrix, shift: float) -> 
         factor.flat[:: len(factor) + 1] += shift
         if _lapack().dpotrf(factor.T, overwrite_a=True, clean=False)[1] != 0:
             return False
-    return bool(np.isfinite(factor[-1, -1]))
+    return bool(np.isfinite(factor.diagonal()).all())
 
 
 @primitive(_python_cholesky)
