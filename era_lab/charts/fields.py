@@ -46,6 +46,6 @@ def fields_chart(
         ends = np.fmin.reduce(maps[..., field], None), np.fmax.reduce(maps[..., field], None)
         scale = f"{name}, from {ends[0]:.6g} (pale) to {ends[1]:.6g} (dark)"
         marks = [Mark(x, y, Ink.numbered(i)) for i, y in enumerate(profiles[..., field])]
-        panels.append(Panel(scale, across, others[0], [], shading=shading))
+        panels.append(Panel(scale + notes, across, others[0], [], shading=shading))
         panels.append(Panel(name + notes, across, Axis(name), marks))
     return Chart("solution", title, "", panels, legend)

@@ -26,7 +26,15 @@ class PointBlock:
 
     term: Term
     points: Matrix
-    weights: Vector  # of its results
+    result_weights: Vector
+
+    @cached_property
+    def weights(self) -> Matrix:
+        """A row for each result."""
+        locus = self.term.locus
+        return np.outer(
+            self.result_weights, 1.0 if locus is None else locus.clearances(self.points)
+        )
 
     @cached_property
     def inputs(self) -> Jet:
@@ -38,7 +46,7 @@ class ResidualBlock:
 
     def __init__(self, ansatz: Ansatz, w: Vector, where: PointBlock) -> None:
         self._ansatz, self.term, self.points = ansatz, where.term, where.points
-        self._weights = where.weights[:, None]
+        self._weights = where.weights
         self._pass, fields = ansatz.carry(w, where.inputs, self.term.calculus)
         self.arguments = self.term.arguments(fields, ansatz.unknowns(w))
         self.residuals = self._weights * self.term(self.points, self.arguments)  # a row a result

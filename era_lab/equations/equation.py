@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ class Equation(AdaptiveCollocation):
             raise InputError("fields must name at least one field.")
         guesses = statement.read_unknowns(unknowns or {})
         self.unknowns, self._guesses = tuple(guesses), np.array([*guesses.values()])
-        statement.check_names([*self.fields, *box.names, *self.unknowns, EASE])
+        statement.check_names([*self.fields, *box.names, *self.unknowns])
         self.exact = None if exact is None else bind("exact", exact, box.names)
         inside = None if inside is None else bind("inside", inside, box.names)
 
@@ -99,9 +100,10 @@ class Equation(AdaptiveCollocation):
             tried = Term.over(locus, name, bound, self.fields, guesses)
             return replace(tried, names_ease=EASE in parameters_of(name, function))
 
-        self._domain = Locus(box, box.low, box.high, inside)
+        whole = Locus(box, box.low, box.high, inside)
+        self._domain = replace(whole, edges=whole.pieces_of_the_cut())
         terms = [term("the equation", self._domain, equation)]
-        terms += [term(*parts) for parts in statement.read_conditions(conditions, box, inside)]
+        terms += [term(*parts) for parts in statement.read_conditions(conditions, self._domain)]
         if measured is not None:
             terms += statement.read_measurements(measured, box, self.fields)
         statement.check_fields_are_read(terms)
@@ -191,7 +193,7 @@ class Equation(AdaptiveCollocation):
             progress: Whether a long solve shows a line of progress, or a function to give it to.
                 Ctrl-C ends a solve early, with the best solution so far.
         """
-        if not (isinstance(effort, int | float) and 0.0 < effort < math.inf):
+        if not (isinstance(effort, Real) and 0.0 < effort < math.inf):
             raise InputError(f"effort must be a positive number, not {effort!r}.")
         if not (isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
@@ -216,9 +218,10 @@ class Equation(AdaptiveCollocation):
 
     def solution(self, w: Vector) -> Solution:
         """Judge the weights that a run has found, and return them as a solution."""
+        w = statement.numbers(w, "the weights", [(self.size,)], f"{self.size} finite numbers")
         with one_blas_thread(), np.errstate(all="ignore"):
-            training = Training(self, np.array(w, float), self._choices, np.random.default_rng(0))
-            training.consider(np.array(w, float))
+            training = Training(self, w, self._choices, np.random.default_rng(0))
+            training.consider(w)
             return self._conclude(training)
 
     def _describe_horizon(self, share: float) -> str:

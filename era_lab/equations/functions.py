@@ -78,13 +78,17 @@ def call(name: str, function: Callable[..., Any], count: int, arguments: Sequenc
     except InputError as error:
         raise InputError(f"In {name}, {error}") from None
     except Exception as error:
-        hint = " It is given arrays of points, so use NumPy, with np.where in place of 'if'."
+        hint = (
+            " It is given arrays of any values, so use NumPy, with np.where in place of 'if', and "
+            "let a table extrapolate."
+        )
         if isinstance(error, AttributeError):
             hint = " Only fields have derivatives, so write out those of a product or a sum."
         elif not isinstance(error, TypeError | ValueError):
             hint = ""
         reason = str(error).rstrip(".")
-        raise InputError(f"In {name}, {type(error).__name__}: {reason}.{hint}") from error
+        explained = InputError(f"In {name}, {type(error).__name__}: {reason}.{hint}")
+        raise explained.with_traceback(error.__traceback__) from None
     if not rows or any(row.dtype.kind not in "biuf" for row in rows):
         raise InputError(f"In {name}, the result must be real numbers, not {result!r:.60}.")
     if any(row.shape not in ((), (count,)) for row in rows):

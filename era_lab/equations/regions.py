@@ -1,10 +1,11 @@
 """Where an equation or a condition holds, and how points are spread there."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.equations.functions import call
@@ -13,8 +14,10 @@ from era_lab.network.jets.ansatz import Box
 
 MOST_TRIES = 2**20  # a region that so many points miss counts as empty
 MORE_TRIES = 4  # times as many, when too few fell inside
-CHORD = 0.1  # the longest that is laid across a cut, as a share of the box
 CROWDING = 0.8  # points lie five times as densely at the box's sides, where errors gather
+# Along each side of the grid that finds a cut. They are odd, since a small hole is often central.
+NODES = {1: 4097, 2: 513, 3: 65, 4: 23}
+MOST_PIECES = 16  # of a cut that are held apart, since each costs a call of the user's function
 BISECTIONS = 50  # which narrow a chord to the rounding error
 NUDGE = 1e-12  # off a face and into the box, so that `inside` may use strict inequalities
 
@@ -28,21 +31,24 @@ def even_points(count: int, dimensions: int, random: np.random.Generator) -> Mat
 
 @dataclass(frozen=True, eq=False)
 class Locus:
-    """The part of the domain between two corners, or else the edge that `inside` cuts."""
+    """The part of the domain between two corners, or a piece of the edge that `inside` cuts."""
 
     box: Box
     low: Vector
     high: Vector
     inside: Callable[..., Any] | None
-    is_cut: bool = False
+    chords: np.ndarray | None = None  # across that piece: their inner ends, and their outer ones
+    edges: tuple["Locus", ...] = ()  # all the pieces, if this is the whole domain
 
     @property
     def dimensions(self) -> int:
         free = int(np.count_nonzero(self.high > self.low))
-        return free - 1 if self.is_cut else free
+        return free if self.chords is None else free - 1
 
     def draw(self, count: int, random: np.random.Generator, crowding: float = CROWDING) -> Matrix:
         """Return so many points, or the only one, or none if the locus is empty."""
+        if self.chords is not None:
+            return self._crossings(count if self.dimensions else 1, random)
         is_free = self.high > self.low
         if not is_free.any():
             return np.compress(self.holds(self.low[None]), self.low[None], axis=0)
@@ -52,9 +58,9 @@ class Locus:
             shares[:, is_free] = even_points(tries, int(is_free.sum()), random)
             shares -= crowding * np.sin(2.0 * np.pi * shares) / (2.0 * np.pi)
             points = self.low + shares * (self.high - self.low)
-            points = self._crossings(points, random) if self.is_cut else points[self.holds(points)]
+            points = points[self.holds(points)]
             if len(points) >= count:
-                return points[:count]
+                return np.asarray(points[:count])
             if tries >= MOST_TRIES:
                 return np.resize(points, (count, len(is_free))) if len(points) else points
             tries *= MORE_TRIES
@@ -71,15 +77,49 @@ class Locus:
             )
         return answer[0]
 
-    def _crossings(self, points: Matrix, random: np.random.Generator) -> Matrix:
-        """Lay short chords at random, and bisect those that the edge crosses."""
-        half = CHORD * (self.high - self.low) * (random.random(points.shape) - 0.5)
-        ends = np.clip([points - half, points + half], self.low, self.high)
-        is_first_in = self.holds(ends[0])
-        crosses = is_first_in != self.holds(ends[1])
-        if not crosses.any():
-            return points[:0]
-        inner, outer = np.where(is_first_in[:, None], ends, ends[::-1])[:, crosses]
+    def pieces_of_the_cut(self) -> tuple["Locus", ...]:
+        """Each gets its own points and weight, so a small hole counts as much as a long rim."""
+        if self.inside is None:
+            return ()
+        shape = [NODES[len(self.low)]] * len(self.low)
+        nodes = np.stack(np.meshgrid(*map(np.linspace, self.low, self.high, shape), indexing="ij"))
+        points = nodes.reshape(len(shape), -1).T
+        is_in = self.holds(points).reshape(shape)
+        numbers, chords = np.arange(is_in.size).reshape(shape), []
+        for axis in range(len(shape)):
+            pairs = np.array([np.delete(numbers, end, axis).ravel() for end in (-1, 0)])
+            for inner, outer in (pairs, pairs[::-1]):
+                crosses = is_in.flat[inner] & ~is_in.flat[outer]
+                chords.append([inner[crosses], outer[crosses]])
+        ends = np.hstack(chords)
+        labels, _ = ndimage.label(np.isin(numbers, ends), np.ones([3] * len(shape)))
+        pieces = labels.flat[ends[0]] % MOST_PIECES
+        return tuple(replace(self, chords=points[ends[:, pieces == i]]) for i in np.unique(pieces))
+
+    def clearances(self, points: Matrix) -> Vector:
+        """Return each point's distance from the middle of the nearest small hole, or at most 1.
+
+        Derivatives soar near a hole. Unless its residuals count for less, they drown the rest.
+        """
+        nearest = np.ones(len(points))
+        for edge in self.edges:
+            assert edge.chords is not None
+            around = self.box.scaled(edge.chords[0])
+            is_narrow = np.ptp(around, axis=0) < 1.0  # under half of the box
+            if np.count_nonzero(is_narrow) > 1:
+                offsets = (self.box.scaled(points) - around.mean(axis=0))[:, is_narrow]
+                radius = np.ptp(around, axis=0)[is_narrow].max() / 2.0
+                nearest = np.minimum(nearest, np.linalg.norm(offsets, axis=1).clip(radius))
+        return nearest
+
+    def _crossings(self, count: int, random: np.random.Generator) -> Matrix:
+        """Take chords evenly, move their inner ends at random, and bisect them."""
+        assert self.chords is not None
+        chosen = (even_points(count, 1, random)[:, 0] * self.chords.shape[1]).astype(int)
+        inner, outer = self.chords[:, chosen]
+        cell = (self.high - self.low) / NODES[len(self.low)]
+        moved = np.clip(inner + cell * random.uniform(-1, 1, inner.shape), self.low, self.high)
+        inner = np.where(self.holds(moved)[:, None], moved, inner)
         for _ in range(BISECTIONS):
             middle = (inner + outer) / 2
             is_in = self.holds(middle)[:, None]

@@ -11,7 +11,7 @@ from era_lab.core.engine import Engine, draw_batch
 from era_lab.core.running.run import Run
 from era_lab.equations.adaptation import Review, balanced
 from era_lab.equations.collocation import Collocation
-from era_lab.equations.verdict import Convergence, judge
+from era_lab.equations.verdict import Verdict, judge
 from era_lab.errors import ComponentError, InputError
 from era_lab.scenarios.experiment import compose
 
@@ -27,7 +27,8 @@ SLOW_ROUNDS = 4  # over which progress is judged, since that of one round is err
 SLOW_GAIN = 2.0  # a network that gains less in those rounds is widened
 WIDENING = 3  # units in each layer
 # Noise must not bend the solution, so measurements count for less until their misfit is this small.
-WEIGHTED_MISFIT = 1e-4
+WEIGHTED_MISFITS = (1e-4, 5e-4)
+MISFIT_OVER_RESIDUAL = 30.0  # in that range, since near 1 the unknowns move to suit the network
 EMPHASIS_SHRINKAGE = 3.0  # the most in a round
 FINAL_POINTS = 30_000  # to find narrow features, at about the cost of three epochs
 # Work is counted in multiplications of J'J. These are the measured times of the rest, in that unit.
@@ -83,17 +84,23 @@ class Training:
     """Keeps the next round's task and start, and the best solution that any round has left."""
 
     def __init__(
-        self, task: Collocation, w: Vector, choices: Choices, random: np.random.Generator
+        self,
+        task: Collocation,
+        w: Vector,
+        choices: Choices,
+        random: np.random.Generator,
+        emphasis: float = 1.0,
     ) -> None:
+        """The measurements have that `emphasis` at first, where the other terms have 1."""
         self._choices, self._random = choices, random
         self._least_spreads = LEAST_SPREAD * task.ansatz.spreads
         self._damping = FIRST_DAMPING
         self._widened_at = 0
-        self._emphasis = np.ones(len(task.terms))  # below 1 only for noisy measurements
         self._is_measured = np.array([term.locus is None for term in task.terms])
-        self._task, self._w = balanced(task, w), w
+        self._emphasis = np.where(self._is_measured, emphasis, 1.0)
+        self._task, self._w = balanced(task, w, self._emphasis), w
         self._leaders: list[Review] = []  # the best solution after each round
-        self._verdict: Convergence | None = None  # on the best
+        self._verdict: Verdict | None = None  # on the best
 
     @property
     def rounds(self) -> int:
@@ -112,10 +119,15 @@ class Training:
         return float(np.linalg.norm(self.best.shares))
 
     def gain(self, rounds: int) -> float:
-        """Return the factor by which the best score has fallen in the latest rounds."""
+        """Return the factor by which the best score, or its laws' part, fell in the latest rounds.
+
+        Noise in the measurements would hide that part's progress.
+        """
         if rounds >= self.rounds:
             return math.inf
-        return self.score(self._leaders[-1 - rounds]) / (self.score() or 1.0)
+        earlier, is_law = self._leaders[-1 - rounds], ~self._is_measured
+        before, now = (np.linalg.norm(each.shares[is_law]) for each in (earlier, self.best))
+        return max(self.score(earlier) / (self.score() or 1.0), float(before / (now or 1.0)))
 
     def advance(self) -> float:
         """Train for a round, and return its work: about the number of multiplications."""
@@ -135,7 +147,7 @@ class Training:
             self._verdict = None
         return review
 
-    def verdict(self) -> Convergence:
+    def verdict(self) -> Verdict:
         """Judge the best weights afresh, since the points that chose them could flatter them."""
         if self._verdict is None:
             best = self.best
@@ -154,7 +166,8 @@ class Training:
 
     def _discount_noise(self, review: Review) -> None:
         shares, is_measured = review.shares, self._is_measured
-        allowed = max(WEIGHTED_MISFIT, shares[~is_measured].max())
+        residual = shares[~is_measured].max()
+        allowed = max(residual, np.clip(MISFIT_OVER_RESIDUAL * residual, *WEIGHTED_MISFITS))
         wanted = allowed / np.maximum(shares[is_measured], allowed)
         least = self._emphasis[is_measured] / EMPHASIS_SHRINKAGE
         self._emphasis[is_measured] = np.maximum(wanted, least)

@@ -1,5 +1,6 @@
 """`solve`: one start after another is trained, until a solution has converged."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ LEAST_GAIN = 1.3  # a smaller fall of the residual could be the luck of the fres
 STEEP_GAIN = 10.0  # a round that gains a digit is worth another, though the work is spent
 PATIENCE = 8  # rounds without that gain, which make a stall
 ROUGH_PATIENCE = 3  # the same for a rough solution
+DATA_FIRST = 300.0  # an emphasis that has the network trace the measurements before it obeys a law
 FIRST_STRIDE = 0.125  # of a growing horizon, as a share of the whole time
 LEAST_STRIDE = 0.01  # a horizon that cannot move so far has met a blow-up
 STRIDE_GROWTH = 1.5  # less than the halving after a failure, which wastes a training
@@ -40,6 +42,7 @@ class Search:
         self._choices, self._random, self._show = choices, random, show
         self._tolerance = TOLERANCE / max(effort, effort**2)
         self._allowance = WORK * effort
+        self._persistence = math.sqrt(max(effort, 1.0))
         self._work = 0.0
         self._rounds = 0
         self._where = ""  # for reports of progress
@@ -69,24 +72,27 @@ class Search:
             return start.drawn(task, self._choices.activation, self._random)
 
         yield self._begin(*drawn(starts.USUAL))
+        if task.terms[0].unknowns and any(term.locus is None for term in task.terms):
+            yield self._begin(*drawn(starts.USUAL), DATA_FIRST)
         yield self._begin(*drawn(starts.THIN_LAYERS))
         if time_of(task.terms) is not None and (marched := self._march(*drawn(starts.USUAL))):
             yield marched
         yield self._begin(*drawn(starts.WAVES))
         yield self._begin(*drawn(starts.THINNER_LAYERS))
 
-    def _begin(self, task: Collocation, w: Vector) -> Training:
-        return Training(task, w, self._choices, self._random)
+    def _begin(self, task: Collocation, w: Vector, emphasis: float = 1.0) -> Training:
+        return Training(task, w, self._choices, self._random, emphasis)
 
     def _finish(self, training: Training, began: float) -> None:
         """Train to the tolerance, and into overtime if the allowance leaves a doubt."""
         for limit in (began + self._allowance, np.inf):
             self._train(training, self._tolerance, PATIENCE, limit)
-            if not training.verdict().doubt or training.score() < SOLVED:
+            if not training.verdict().doubt or training.shortfall() < SOLVED:
                 self._answer = training
                 return
 
     def _train(self, training: Training, goal: float, patience: int, limit: float = np.inf) -> None:
+        patience = round(patience * self._persistence)
         if not training.rounds:
             self._advance(training)
         while training.score() > goal and training.gain(patience) > LEAST_GAIN:

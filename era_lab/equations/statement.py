@@ -2,12 +2,13 @@
 
 import keyword
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from era_lab.core.arrays import Vector
+from era_lab.equations.functions import EASE
 from era_lab.equations.regions import Locus
 from era_lab.equations.terms import Term
 from era_lab.errors import InputError, suggest
@@ -29,7 +30,7 @@ def as_names(given: str | Sequence[str]) -> tuple[str, ...]:
 def check_names(names: Sequence[Any]) -> None:
     for name in names:
         is_name = isinstance(name, str) and name.isidentifier() and not name.startswith("_")
-        if not is_name or keyword.iskeyword(name):
+        if not is_name or keyword.iskeyword(name) or name == EASE:
             raise InputError(
                 f"{name!r} cannot name a parameter of a function. Choose another name."
             )
@@ -84,7 +85,7 @@ def read_network(hidden: Any, activation: str, points: Any) -> tuple[tuple[int, 
         raise InputError(
             f"hidden must give the units in each layer, as (16, 16) does, not {hidden}."
         )
-    if layers.size * float(layers.max()) > MOST_UNITS:
+    if layers.sum(dtype=float) > MOST_UNITS:
         raise InputError(f"hidden may have at most {MOST_UNITS:,} units in all.")
     if not (isinstance(points, int | np.integer) and 1 <= points <= MOST_POINTS):
         raise InputError(
@@ -102,24 +103,25 @@ def check_fields_are_read(terms: Sequence[Term]) -> None:
             raise InputError(f"The equation does not use the field {name}.")
 
 
-def read_conditions(
-    conditions: Any, box: Box, inside: Callable[..., Any] | None
-) -> Iterator[tuple[str, Locus, Any]]:
+def read_conditions(conditions: Any, domain: Locus) -> Iterator[tuple[str, Locus, Any]]:
     """Yield each one's name in messages, its locus and its function."""
+    box = domain.box
     form = f"[({{'{box.names[0]}': {box.low[0]:g}}}, lambda u: u - 1)]"
     for number, pair in enumerate(conditions if isinstance(conditions, Iterable) else [None], 1):
         if not (isinstance(pair, tuple | list) and len(pair) == 2):
             raise InputError(f"conditions must list pairs of a face and a function, as in {form}.")
-        where, locus = _read_face(pair[0], box, inside)
-        yield f"condition {number} ({where})", locus, pair[1]
+        where, loci = _read_face(pair[0], domain)
+        for locus in loci:
+            yield f"condition {number} ({where})", locus, pair[1]
 
 
-def _read_face(face: Any, box: Box, inside: Callable[..., Any] | None) -> tuple[str, Locus]:
-    """Return the face's name in messages, and its locus."""
+def _read_face(face: Any, domain: Locus) -> tuple[str, Sequence[Locus]]:
+    """Return the face's name in messages, and its separate pieces."""
+    box = domain.box
     if isinstance(face, str) and face == CUT:
-        if inside is None:
-            raise InputError(f"A condition on the '{CUT}' needs inside, to make that cut.")
-        return "the cut", Locus(box, box.low, box.high, inside, is_cut=True)
+        if not domain.edges:
+            raise InputError(f"A condition on the '{CUT}' needs inside, to make a cut in the box.")
+        return "the cut", domain.edges
     if not isinstance(face, Mapping):
         raise InputError(
             f"A face is a dict such as {{'{box.names[0]}': {box.low[0]:g}}}, or '{CUT}' for the "
@@ -140,7 +142,7 @@ def _read_face(face: Any, box: Box, inside: Callable[..., Any] | None) -> tuple[
             )
         low[i], high[i] = ends.min(), ends.max()
     where = ", ".join(f"{name} = {np.asarray(face[name]).tolist()}" for name in face)
-    return where or "the whole domain", Locus(box, low, high, inside)
+    return where or "the whole domain", [Locus(box, low, high, domain.inside)]
 
 
 def _lies_in(box: Box, variable: int, values: Vector) -> Any:

@@ -129,10 +129,15 @@ class Term:
     def _results(self, points: Matrix, arguments: Matrix) -> Matrix:
         if len(points) == self.results > 1:  # a square answer would not show which way round it is
             return self._results(np.tile(points, (2, 1)), np.tile(arguments, 2))[:, : len(points)]
-        values = dict(zip(self.reads, arguments, strict=False))
+        values: dict[FieldDerivative, Vector] = dict(zip(self.reads, arguments, strict=False))
+
+        def look_up(read: FieldDerivative) -> Vector:
+            if read not in values:
+                raise InputError("a derivative is read only at times. Use np.where for 'if'.")
+            return values[read]
+
         fields = [
-            FieldValues(self.box, values.__getitem__, FieldDerivative(i, ()))
-            for i in range(len(self.fields))
+            FieldValues(self.box, look_up, FieldDerivative(i, ())) for i in range(len(self.fields))
         ]
         unknowns = arguments[len(self.reads) :, 0]
         given = [*fields, *points.T.copy(), *unknowns, self.ease]

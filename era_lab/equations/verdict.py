@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from era_lab.core.arrays import Vector
+from era_lab.core.arrays import Matrix, Vector
 from era_lab.equations.adaptation import Review, spread_points
 from era_lab.equations.collocation import Collocation
 from era_lab.equations.functions import FieldDerivative
 
-LARGEST_RESIDUAL = 3e-3  # in trials, the error was seldom more than a few times the residual
+LARGEST_RESIDUAL = 1e-3  # in trials, the error was seldom more than a few times the residual
 LARGEST_BOUND = 0.03  # of the error, which was mostly a tenth of its bound or less
 # A network follows a loose solution only to about these, so a smaller residual proves no more.
 LEAST_SHARE = 1e-6
@@ -21,27 +21,29 @@ ROUNDING = 1e-15  # of the Gauss-Newton matrix, as a share of its largest eigenv
 POWER_ITERATIONS = 8  # the bound is needed only roughly
 POINTS_PER_WEIGHT = 2  # at least, so that no change can hide between them
 PROBED_POINTS = 500  # at which a change in the fields is measured
+FLAT = 0.1  # a field that varies by less of its least spread is constant, and judged by its level
 # Misses that neighbouring measurements share are no noise. They condemn a fit if they pass both:
-LARGEST_SHARED_MISS = 0.3  # of the field's spread, so that a model may be somewhat inexact
-CHANCE_CORRELATION = 3.0  # over the root of the count: noise seldom reaches it
+LARGEST_SHARED_MISS = 0.03  # of the field's spread, so that a model may be slightly inexact
+CHANCE_CORRELATION = 4.0  # over the root of the count: noise reaches it once in a thousand fits
+LARGEST_MISS_OF_FEW = 0.3  # of the spread, where measurements are too few to show a correlation
 
 
 @dataclass(frozen=True)
-class Convergence:
+class Verdict:
     review: Review
     residual: float
     doubt: str  # empty if it has converged
     standard_errors: dict[str, float]  # of the unknowns, if it has converged on measurements
 
 
-def judge(review: Review) -> Convergence:
+def judge(review: Review) -> Verdict:
     terms = review.task.terms
     unknowns = terms[0].unknowns
     laws = [i for i, term in enumerate(terms) if term.locus is not None]
     worst = max(laws, key=review.shares.__getitem__)
     residual = float(review.shares[worst])
     if review.failure:
-        return Convergence(review, residual, review.failure, {})
+        return Verdict(review, residual, review.failure, {})
     if residual > LARGEST_RESIDUAL:
         point = review.fresh.points[worst][abs(review.residuals[worst]).max(axis=0).argmax()]
         doubt = (
@@ -50,9 +52,9 @@ def judge(review: Review) -> Convergence:
             "jump, the conditions may contradict each other or the equation, or it may need more "
             "effort."
         )
-        return Convergence(review, residual, doubt, {})
+        return Verdict(review, residual, doubt, {})
     if doubt := _describe_poor_fit(review):
-        return Convergence(review, residual, doubt, {})
+        return Verdict(review, residual, doubt, {})
     sensitivity = Sensitivity(review)
     amplification, loosest = sensitivity.amplification()
     if not amplification * _weighted_residual(review, laws) <= LARGEST_BOUND:
@@ -62,10 +64,11 @@ def judge(review: Review) -> Convergence:
             "A condition or measurements may be missing, the solution may blow up, or it is "
             "so sensitive that it needs more effort."
         )
-    if doubt or len(laws) == len(terms):
-        return Convergence(review, residual, doubt, {})
+    readings = sum(len(term.measured) for term in terms if term.measured is not None)
+    if doubt or readings <= len(unknowns):  # then no misfit is left to show the noise
+        return Verdict(review, residual, doubt, {})
     errors = sensitivity.standard_errors().tolist()
-    return Convergence(review, residual, "", dict(zip(unknowns, errors, strict=True)))
+    return Verdict(review, residual, "", dict(zip(unknowns, errors, strict=True)))
 
 
 def _weighted_residual(review: Review, laws: list[int]) -> float:
@@ -81,20 +84,23 @@ def _describe_poor_fit(review: Review) -> str:
     """Name a field whose measurements are missed by far more than their noise, if there is one."""
     ansatz = review.task.ansatz
     for field, points, misses in review.misses():
-        if len(misses) <= CHANCE_CORRELATION**2:
-            continue
         scaled = points / (ansatz.box.high - ansatz.box.low)
-        first, second = KDTree(scaled).query(scaled, k=2)[1].T
-        neighbours = np.where(first == np.arange(len(misses)), second, first)
-        shared = np.mean(misses * misses[neighbours])
-        by_chance = CHANCE_CORRELATION * np.mean(misses**2) / math.sqrt(len(misses))
-        if shared > max(by_chance, (LARGEST_SHARED_MISS * ansatz.spreads[field]) ** 2):
+        if _is_no_noise(scaled, misses / ansatz.spreads[field]):
             return (
-                f"It misses the measured {review.task.terms[0].fields[field]} by far more than "
-                "their noise. A first guess may have led to a local minimum, or the equation or "
+                f"It misses the measured {review.task.terms[0].fields[field]} by more than "
+                "noise would. A first guess may have led to a local minimum, or the equation or "
                 "a condition may be wrong."
             )
     return ""
+
+
+def _is_no_noise(points: Matrix, misses: Vector) -> bool:
+    if len(misses) <= CHANCE_CORRELATION**2:
+        return bool(np.mean(misses**2) > LARGEST_MISS_OF_FEW**2)
+    first, second = KDTree(points).query(points, k=2)[1].T
+    neighbours = np.where(first == np.arange(len(misses)), second, first)
+    by_chance = CHANCE_CORRELATION * np.mean(misses**2) / math.sqrt(len(misses))
+    return bool(np.mean(misses * misses[neighbours]) > max(by_chance, LARGEST_SHARED_MISS**2))
 
 
 class Sensitivity:
@@ -139,10 +145,13 @@ class Sensitivity:
         def parts(*arguments: Any) -> tuple[Any, ...]:
             return *arguments[:fields], *arguments[fields + variables : -1]
 
-        weights = 1.0 / np.concatenate([ansatz.spreads, self._unknown_scales()])
+        points = self._task.points[0][:PROBED_POINTS]
+        is_flat = ansatz.evaluate(self._w, points).std(axis=0) < FLAT * ansatz.spreads
+        scales = np.maximum(ansatz.spreads, np.where(is_flat, abs(ansatz.offsets), 0.0))
+        weights = 1.0 / np.concatenate([scales, self._unknown_scales()])
         reads = tuple(FieldDerivative(field, ()) for field in range(fields))
         term = replace(equation, function=parts, reads=reads, results=len(weights))
-        return Collocation(ansatz, [term], [self._task.points[0][:PROBED_POINTS]], [weights])
+        return Collocation(ansatz, [term], [points], [weights])
 
     def _unknown_scales(self) -> Vector:
         """Return the change in each unknown that would alter a term by its own size.

@@ -42,6 +42,34 @@ def test_a_cut_region_in_physical_units(plate):
     np.testing.assert_allclose(plate.derivative("xx", x=[0, 5e-4], y=0), -2e7, rtol=1e-2)
 
 
+def test_a_small_hole_gets_as_many_points_as_the_rim():
+    task = Equation(
+        lambda u: u.xx + u.yy,
+        {"x": (-1, 1), "y": (-1, 1)},
+        [("cut", lambda u: u)],
+        inside=lambda x, y: (np.hypot(x - 0.3, y) > 0.01) & (np.hypot(x, y) < 1),
+    )
+    rim, hole = (points[:, 0] + 1j * points[:, 1] for points in task.points[1:])
+    assert len(rim) == len(hole)
+    for offsets, radius in ((rim, 1), (hole - 0.3, 0.01)):
+        np.testing.assert_allclose(abs(offsets), radius, rtol=1e-9)
+        assert np.diff(np.sort(np.angle(offsets))).max() < 0.7
+
+
+def test_each_piece_of_a_cut_may_have_a_condition_in_its_own_units():
+    def flux_or_temperature(u, x, y):
+        return np.where(np.hypot(x, y) < 0.7, 1e6 * (x * u.x + y * u.y + 5), u - 20)
+
+    solution = Equation(
+        lambda u: u.xx + u.yy,
+        {"x": (-1, 1), "y": (-1, 1)},
+        [("cut", flux_or_temperature)],
+        inside=lambda x, y: abs(np.hypot(x, y) - 0.7) < 0.3,
+        exact=lambda x, y: 20 - 5 * np.log(np.hypot(x, y)),
+    ).solve(effort=0.1)
+    assert solution.is_converged and solution.test_error < 1e-4
+
+
 def test_a_cantilever_has_a_fourth_derivative():
     conditions = [({"x": 0}, lambda u: (u, u.x)), ({"x": 3}, lambda u: (u.xx, u.xxx))]
     solution = Equation(lambda u: 2e6 * u.xxxx - 1e3, {"x": (0, 3)}, conditions).solve(effort=QUICK)
@@ -123,6 +151,30 @@ def test_an_unknown_may_be_zero_but_not_undetermined():
     assert not solution.standard_errors
 
 
+def test_a_guess_beside_a_local_minimum_still_leads_to_the_frequency():
+    t = np.linspace(0, 2, 120)
+    u = 0.05 * t + 0.005 * np.cos(20 * t) + np.random.default_rng(0).normal(0, 2e-4, len(t))
+    solution = Equation(
+        lambda u, t, w: u.tt + w * w * (u - 0.05 * t),
+        {"t": (0, 2)},
+        [({"t": 0}, lambda u: (u - 0.005, u.t - 0.05))],
+        unknowns={"w": 8},
+        measured={"t": t, "u": u},
+    ).solve()
+    assert solution.is_converged and abs(solution.unknowns["w"]) == pytest.approx(20, abs=0.05)
+
+
+def test_a_function_that_raises_in_training_is_named():
+    def cooling_law(u, k):
+        if k > 1.5:
+            raise ValueError("k is off the table")
+        return u.t + k * u
+
+    measured = {"t": [0, 1, 2], "u": exp([0, -2, -4])}
+    with pytest.raises(InputError, match=r"^In the equation, ValueError: k is off the table"):
+        Equation(cooling_law, {"t": (0, 2)}, unknowns={"k": 1}, measured=measured).solve()
+
+
 def test_noise_larger_than_the_signal_is_no_poor_fit():
     t = np.linspace(0, 1e4, 200)
     u = 293 + 67 * exp(-3e-4 * t) + np.random.default_rng(0).normal(0, 30, len(t))
@@ -130,12 +182,23 @@ def test_noise_larger_than_the_signal_is_no_poor_fit():
 
 
 START = ({"t": 0}, lambda u: u - 1)
+TIMES = np.linspace(0, 2, 80)
 HOPELESS = {
     "blows up": (lambda u: u.t - u * u, [START], {}),
     "contradicts": (lambda u: u.t + u, [START, ({"t": 2}, lambda u: u - 0.2)], {}),
     "lacks a condition": (lambda u: u.tt + u, [START], {}),
     "has too few points": (lambda u, t: u.t - np.cos(20 * t), [START], {"points": 4}),
     "has a narrow pulse": (lambda u, t: u.t + u - 5e3 * (abs(t - 0.77) < 1e-4), [START], {}),
+    "misses a few readings": (
+        lambda u: u.t + u,
+        [START],
+        {"measured": {"t": [0.5, 1, 1.5], "u": [1.2, 0.9, 1.1]}},
+    ),
+    "misses a ripple in the readings": (
+        lambda u: u.t + u,
+        [START],
+        {"measured": {"t": TIMES, "u": exp(-TIMES) + 0.03 * sin(9 * TIMES)}},
+    ),
     "is not what was measured": (
         lambda u: u.t + u,
         [START],

@@ -62,8 +62,10 @@ def rules_for(unit: Activation, calculus: Calculus, is_compiled: bool) -> Rules:
     def contract(y: Any, by_z: Any) -> list[Any]:
         return [reduce(operator.add, map(operator.mul, y, by_z))]
 
-    key = (formulas_of(unit), calculus.derivatives) if is_compiled else None
-    return Rules(Rule(activate, key), Rule(pull_back, key), Rule(contract, key and ()))
+    if not is_compiled:
+        return Rules(Rule(activate, None), Rule(pull_back, None), Rule(contract, None))
+    key = formulas_of(unit), calculus.derivatives
+    return Rules(Rule(activate, key), Rule(pull_back, key), Rule(contract, "for any unit"))
 
 
 def with_bias(derivatives: int, units: int, points: int) -> Jet:
