@@ -10,7 +10,13 @@ import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.fitting.tables.coarsening import SAME, coarse
-from era_lab.fitting.tables.summarising.region import FEW_ROWS, GAP_SHARE, LEAST_REACH, level_gaps
+from era_lab.fitting.tables.summarising.region import (
+    FEW_ROWS,
+    GAP_SHARE,
+    LEAST_REACH,
+    halves,
+    level_gaps,
+)
 from era_lab.models.summaries.numbers import rounded, some_rows
 from era_lab.models.summaries.region import DataRegion, Patch
 
@@ -68,7 +74,7 @@ def _fills_a_box(region: DataRegion, x: Matrix, random: np.random.Generator) -> 
     for shuffled in shuffles:
         shuffled[:, ~is_indicator] = random.permuted(x[:, ~is_indicator], axis=0)
     by_chance = min(ellipsoid.distances(shuffled).max() for shuffled in shuffles)
-    to_rows = np.sqrt(_squared_distances(np.vstack(shuffles)[:MOST_ROWS], x).min(axis=1))
+    to_rows = np.sqrt(_squared_distances(np.concatenate(shuffles)[:MOST_ROWS], x).min(axis=1))
     is_hollow = np.quantile(to_rows, USUAL_GAP) > HOLLOW * np.quantile(_gaps(x), USUAL_GAP) + SAME
     return bool(ellipsoid.distances(x).max() >= CLEARLY * by_chance and not is_hollow)
 
@@ -81,7 +87,7 @@ def _gaps(x: Matrix) -> Vector:
 
 
 def _patches(x: Matrix, random: np.random.Generator) -> list[Patch]:
-    """Enclose each few neighbouring rows in a small ellipsoid, and shrink any that spans a void."""
+    """Enclose each few neighbouring rows in a small ellipsoid, or in less if that spans a void."""
     gap, widest = np.quantile(_gaps(x), [USUAL_GAP, 1.0]) + SAME
     is_indicator, size = _are_indicators(x), x.shape[1]
     # What lies between two levels of an input is interpolation, and no void.
@@ -99,9 +105,15 @@ def _patches(x: Matrix, random: np.random.Generator) -> list[Patch]:
         distances = np.sqrt(_squared_distances(probes, x).min(axis=1))
         return bool(np.mean(distances > void) > IN_VOIDS or distances.max() > too_far)
 
-    affordable = MOST_NUMBERS // (size * (size + 3) // 2)
-    patches = []
-    for own in _clusters(x, min(len(x) // ROWS_IN_A_PATCH, MOST_PATCHES, affordable), random):
+    most = min(MOST_PATCHES, MOST_NUMBERS // (size * (size + 3) // 2))
+    clusters = _clusters(x, min(len(x) // ROWS_IN_A_PATCH, most), random)
+    patches: list[Patch] = []
+    while clusters:
+        own = clusters.pop()
+        may_halve = len(own) >= ROWS_IN_A_PATCH and len(patches) + len(clusters) + 2 <= most
+        if may_halve and spans_a_void(own, *next(_ever_smaller(own, thickness))):
+            clusters += halves(own)
+            continue
         for centre, root in _ever_smaller(own, thickness):
             if not spans_a_void(own, centre, root):
                 triangle = np.linalg.inv(root)[np.tri(size, dtype=bool)]

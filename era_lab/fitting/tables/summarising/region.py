@@ -79,13 +79,17 @@ def level_gaps(x: Matrix) -> Vector:
     return np.minimum(gaps, WIDEST_GAP)
 
 
+def halves(rows: Matrix) -> list[Matrix]:
+    """Cut the rows across their longest axis."""
+    axis = np.linalg.eigh(np.atleast_2d(np.cov(rows.T)))[1][:, -1]
+    return np.array_split(rows[np.argsort(rows @ axis, kind="stable")], 2)
+
+
 def _mixture(x: Matrix, count: int, floor: Vector) -> list[Ellipsoid]:
-    """Halve the rows along their longest axes, then refine by classification EM."""
+    """Halve the rows repeatedly, then refine by classification EM."""
     clusters = [x]
     while len(clusters) < count:
-        rows = clusters.pop(0)
-        axis = np.linalg.eigh(np.atleast_2d(np.cov(rows.T)))[1][:, -1]
-        clusters += np.array_split(rows[np.argsort(rows @ axis, kind="stable")], 2)
+        clusters += halves(clusters.pop(0))
     ellipsoids = [_enclosing(rows, len(x), floor) for rows in clusters]
     if count == 1:
         return ellipsoids
