@@ -1,6 +1,8 @@
 """The two fits of `peers.py` on one core, with and without LM's two shortcuts.
 
     python benchmarks/long_fits.py [--like avx2 | blas]
+
+Both sides get the same data and starts.
 """
 
 import argparse

@@ -8,7 +8,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import cycle
 from typing import TypeVar
 
@@ -37,6 +37,7 @@ LEAST_RESIDUALS_IN_A_WINDOW = 500
 LEAST_RESIDUALS_IN_A_PART = 2048
 LEAST_RESIDUALS_PER_WEIGHT = 8  # in a part, so that adding up the parts costs little
 NUMBERS_IN_ALL_PARTS = 2**24
+LARGEST_KEPT_BYTES = 2**24  # glibc takes no notice of blocks from twice this size
 MOST_STREAMED_PARTS = 4  # one thread that supplies J keeps no more than these busy
 
 
@@ -63,10 +64,20 @@ def part_count(residual_count: int, size: int) -> int:
     return max(count, least)
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands back what it holds beyond twice the largest block that it has seen freed.
+
+    Every epoch would then fault its windows in again, which took up to a fifth of a fit.
+    """
+    np.empty(LARGEST_KEPT_BYTES, np.uint8)
+
+
 class GramSum:
     """One run's way to fill `view.gram`."""
 
     def __init__(self) -> None:
+        _keep_freed_memory()
         self._rounding = 0.0  # that single precision would have left in the latest J'J
 
     def fill(self, view: TaskView, summed: Callable[[gram.Precision], tuple[Matrix, T]]) -> T:

@@ -57,4 +57,5 @@ def mirror_into(out: Matrix, total: Matrix, share: int = 0, shares: int = 1) -> 
         panel = slice(first, first + MIRROR_PANEL)
         out[panel, :first] = lower[panel, :first]
         out[:first, panel] = lower[panel, :first].T
-        out[panel, panel] = lower[panel, panel] + np.tril(lower[panel, panel], -1).T
+        out[panel, panel] = lower[panel, panel] + lower[panel, panel].T
+        np.fill_diagonal(out[panel, panel], lower[panel, panel].diagonal())
