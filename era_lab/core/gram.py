@@ -133,7 +133,7 @@ class GramSum:
 
 def _rounding(total: Matrix, size: int) -> float:
     """Return about what single precision moves an eigenvalue of this J'J by."""
-    return float(SINGLE.eps) * float(np.trace(total)) / math.sqrt(size)
+    return float(SINGLE.eps) * float(total.diagonal()[:size].sum()) / math.sqrt(size)
 
 
 def _windows(

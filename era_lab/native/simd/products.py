@@ -79,7 +79,7 @@ class _Products:
             with builder.if_then(builder.icmp_signed("==", paired, top)):
                 self._add_tiles(top, top, wide=1)
 
-        self._each(self.side, lanes, add_panel)
+        self._each(self.row_count, lanes, add_panel)
         builder.ret_void()
 
     def _measure(self, top: ir.Value) -> list[ir.Value]:
@@ -141,7 +141,8 @@ class _Products:
                 for column in lefts:
                     self._add_to_total(self._sum(builder.add(top, first), i), column, next(sums))
 
-        self._each(INTEGER(self.lanes), deep, add_tile)
+        rows_left = builder.sub(self.row_count, top)
+        self._each(self._call("smin.i64", INTEGER, rows_left, INTEGER(self.lanes)), deep, add_tile)
 
     def _add_to_total(self, row: ir.Value, left: ir.Value, sums: SimdValue) -> None:
         builder = self.builder
