@@ -21,3 +21,10 @@ Array = TypeVar("Array", bound=np.ndarray)
 def thinned(rows: Array, most: int) -> Array:
     """Return every row, or every second or third and so on, so that at most `most` are left."""
     return rows[:: max(math.ceil(len(rows) / most), 1)]  # type: ignore[return-value]
+
+
+def spanned(starts: Indices, stops: Indices) -> Indices:
+    """Join the ranges from each start to its stop."""
+    counts = np.maximum(stops - starts, 0)
+    before = counts.cumsum() - counts
+    return np.asarray(np.arange(counts.sum()) + np.repeat(starts - before, counts))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.core.arrays import Indices, Matrix, Vector, spanned
 from era_lab.core.batch import COLUMNS, READINGS, STOP, Batch, RecordedCurves, are_finished
 from era_lab.core.running.curve import POINT
 from era_lab.scenarios.experiment import Experiment
@@ -57,15 +57,9 @@ def gather_curves(recorded: Sequence[RecordedCurves], indices: Indices) -> Recor
     points = np.empty((lengths.sum(), len(POINT)))
     for number, (part, rows) in enumerate(zip(recorded, spans, strict=True)):
         rows = rows[sources[rows] == number]  # where a run was stored twice, the later part wins
-        taken = part.points.take(_ranges(firsts[rows], lengths[rows]), axis=0)
-        points[_ranges(new_firsts[rows], lengths[rows])] = taken
+        taken = part.points.take(spanned(firsts[rows], firsts[rows] + lengths[rows]), axis=0)
+        points[spanned(new_firsts[rows], new_firsts[rows] + lengths[rows])] = taken
     return RecordedCurves(indices, new_firsts, lengths, points)
-
-
-def _ranges(firsts: Indices, lengths: Indices) -> Indices:
-    """Return the numbers of several ranges, one range after another."""
-    before = np.cumsum(lengths) - lengths
-    return np.asarray(np.repeat(firsts - before, lengths) + np.arange(lengths.sum()))
 
 
 class RunTable:

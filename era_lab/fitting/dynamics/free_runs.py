@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix, Vector
+from era_lab.core.arrays import Indices, Matrix, Vector, spanned
 from era_lab.network.recurrent.kernel import Simulator
-from era_lab.network.recurrent.records import LEAD_IN, Pieces, Records, lead_in, spanned
+from era_lab.network.recurrent.records import LEAD_IN, Pieces, Records, lead_in
 from era_lab.network.recurrent.task import spread
 
 # An observer's share of a miss for the newest output, and the factor for each older one. The first

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix
+from era_lab.core.arrays import Indices, Matrix, spanned
 
 LEAD_IN = 50  # measured samples that a free run starts from, as in the Silverbox benchmark
 
@@ -100,14 +100,6 @@ class Records:
         start, stretch = rows[chosen], stretch[chosen]
         stop = np.minimum(np.r_[start, len(self.signals)][1:], self.stops[stretch])
         return Pieces(self.firsts[stretch], start, start, stop)
-
-
-def spanned(starts: Indices, stops: Indices) -> Indices:
-    """Join the ranges from each start to its stop."""
-    counts = np.maximum(stops - starts, 0)
-    return np.asarray(
-        np.arange(counts.sum()) + np.repeat(starts + counts - counts.cumsum(), counts)
-    )
 
 
 def lead_in(lengths: Indices | int) -> Indices:
