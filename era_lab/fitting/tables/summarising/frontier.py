@@ -7,6 +7,7 @@ generous for that, since they reach a design's empty corners and span the gaps b
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.fitting.tables.coarsening import SAME, coarse
@@ -20,7 +21,7 @@ from era_lab.fitting.tables.summarising.region import (
 from era_lab.models.summaries.numbers import rounded, some_rows
 from era_lab.models.summaries.region import DataRegion, Patch
 
-MOST_ROWS = 1500  # the distances between all of them are held at once
+MOST_ROWS = 1500  # which bounds the time
 SHUFFLES = 30  # of the columns, which show how far independent inputs would have gone
 CLEARLY = 0.97  # times the least of those squared distances
 HOLLOW = 1.4  # times the rows' usual gap: shuffled rows so far from them all have found a hole
@@ -74,22 +75,20 @@ def _fills_a_box(region: DataRegion, x: Matrix, random: np.random.Generator) -> 
     for shuffled in shuffles:
         shuffled[:, ~is_indicator] = random.permuted(x[:, ~is_indicator], axis=0)
     by_chance = min(ellipsoid.distances(shuffled).max() for shuffled in shuffles)
-    to_rows = np.sqrt(_squared_distances(np.concatenate(shuffles)[:MOST_ROWS], x).min(axis=1))
+    to_rows = KDTree(x).query(np.concatenate(shuffles)[:MOST_ROWS])[0]
     is_hollow = np.quantile(to_rows, USUAL_GAP) > HOLLOW * np.quantile(_gaps(x), USUAL_GAP) + SAME
     return bool(ellipsoid.distances(x).max() >= CLEARLY * by_chance and not is_hollow)
 
 
 def _gaps(x: Matrix) -> Vector:
     """Return each row's distance to its nearest."""
-    between = _squared_distances(x, x)
-    np.fill_diagonal(between, between.max())
-    return np.asarray(np.sqrt(between.min(axis=1)))
+    return np.asarray(KDTree(x).query(x, min(len(x), 2))[0]).reshape(len(x), -1)[:, -1]
 
 
 def _patches(x: Matrix, random: np.random.Generator) -> list[Patch]:
     """Enclose each few neighbouring rows in a small ellipsoid, or in less if that spans a void."""
     gap, widest = np.quantile(_gaps(x), [USUAL_GAP, 1.0]) + SAME
-    is_indicator, size = _are_indicators(x), x.shape[1]
+    is_indicator, size, tree = _are_indicators(x), x.shape[1], KDTree(x)
     # What lies between two levels of an input is interpolation, and no void.
     steps = np.where(is_indicator, 0.0, level_gaps(x))
     thickness = np.maximum(THICKNESS * gap, GAP_SHARE * steps)
@@ -102,7 +101,7 @@ def _patches(x: Matrix, random: np.random.Generator) -> list[Patch]:
     def spans_a_void(own: Matrix, centre: Vector, root: Matrix) -> bool:
         probes = (centre + directions @ root.T).clip(x.min(axis=0), x.max(axis=0))
         probes[:, is_indicator] = np.resize(own, probes.shape)[:, is_indicator]
-        distances = np.sqrt(_squared_distances(probes, x).min(axis=1))
+        distances = tree.query(probes)[0]
         return bool(np.mean(distances > void) > IN_VOIDS or distances.max() > too_far)
 
     most = min(MOST_PATCHES, MOST_NUMBERS // (size * (size + 3) // 2))
@@ -142,16 +141,11 @@ def _are_indicators(x: Matrix) -> np.ndarray:
     return np.array([len(np.unique(column)) <= 2 for column in x.T])
 
 
-def _squared_distances(x: Matrix, others: Matrix) -> Matrix:
-    squares = np.square(x).sum(axis=1)[:, None] + np.square(others).sum(axis=1)
-    return np.asarray(np.maximum(squares - 2.0 * x @ others.T, 0.0))
-
-
 def _clusters(x: Matrix, count: int, random: np.random.Generator) -> list[Matrix]:
     """k-means. A cluster of a few rows is handed to its neighbours."""
     centres = x[random.choice(len(x), count, replace=False)]
     for _ in range(ROUNDS):
-        owners = _squared_distances(x, centres).argmin(axis=1)
+        owners = KDTree(centres).query(x)[1]
         large = np.flatnonzero(np.bincount(owners) >= ROWS_IN_A_PATCH // 2)
         clusters = [x[owners == place] for place in large]
         centres = np.array([own.mean(axis=0) for own in clusters])
