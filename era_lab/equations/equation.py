@@ -105,7 +105,7 @@ class Equation(AdaptiveCollocation):
         terms = [term("the equation", self._domain, equation)]
         terms += [term(*parts) for parts in statement.read_conditions(conditions, self._domain)]
         if measured is not None:
-            terms += statement.read_measurements(measured, box, self.fields)
+            terms += statement.read_measurements(measured, self._domain, self.fields)
         statement.check_fields_are_read(terms)
 
         self._choices = Choices(activation, points is not None, hidden is not None)

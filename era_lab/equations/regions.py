@@ -1,5 +1,6 @@
 """Where an equation or a condition holds, and how points are spread there."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,6 +20,7 @@ CROWDING = 0.8  # points lie five times as densely at the box's sides, where err
 NODES = {1: 4097, 2: 513, 3: 65, 4: 23}
 MOST_PIECES = 16  # of a cut that are held apart, since each costs a call of the user's function
 BISECTIONS = 50  # which narrow a chord to the rounding error
+REACH = 0.01  # of the box: a position on the cut may be written down to two digits
 NUDGE = 1e-12  # off a face and into the box, so that `inside` may use strict inequalities
 
 
@@ -76,6 +78,12 @@ class Locus:
                 "inside must give True or False for each point, as x**2 + y**2 < 1 does."
             )
         return answer[0]
+
+    def touches(self, points: Matrix) -> Any:
+        """Tell which points lie inside, or on the cut to within a rounded position."""
+        reach = REACH * (self.box.high - self.box.low)
+        corners = itertools.product((-1, 0, 1), repeat=len(reach))
+        return np.any([self.holds(points + reach * corner) for corner in corners], axis=0)
 
     def pieces_of_the_cut(self) -> tuple["Locus", ...]:
         """Each gets its own points and weight, so a small hole counts as much as a long rim."""

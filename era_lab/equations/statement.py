@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from era_lab.core.arrays import Vector
+from era_lab.core.arrays import Matrix, Vector
 from era_lab.equations.functions import EASE
 from era_lab.equations.regions import Locus
 from era_lab.equations.terms import Term
@@ -150,10 +150,11 @@ def _lies_in(box: Box, variable: int, values: Vector) -> Any:
     return (box.low[variable] - rounding <= values) & (values <= box.high[variable] + rounding)
 
 
-def read_measurements(measured: Any, box: Box, fields: tuple[str, ...]) -> list[Term]:
+def read_measurements(measured: Any, domain: Locus, fields: tuple[str, ...]) -> list[Term]:
     """Return a term for each field that was measured. NaN marks a missing value."""
     if not hasattr(measured, "keys"):
         raise InputError("measured must be a dict of columns, or a data frame.")
+    box = domain.box
     known = (*box.names, *fields)
     for name in measured:
         if name not in known:
@@ -178,9 +179,14 @@ def read_measurements(measured: Any, box: Box, fields: tuple[str, ...]) -> list[
         rows = rows[~np.isnan(rows[:, -1])]
         if not len(rows) or np.isinf(rows[:, -1]).any():
             raise InputError(f"The measurements of {name} must be finite, with NaN for gaps.")
-        for variable in range(len(box.names)):
-            if len(strays := rows[~_lies_in(box, variable, rows[:, variable])]):
-                place = box.describe(strays[0])
-                raise InputError(f"The measurement of {name} at {place} lies outside the domain.")
+        _check_within(domain, rows[:, :-1], name)
         terms.append(Term.of_measurements(box, fields, field, rows))
     return terms
+
+
+def _check_within(domain: Locus, points: Matrix, field: str) -> None:
+    box = domain.box
+    is_within = np.all([_lies_in(box, i, axis) for i, axis in enumerate(points.T)], axis=0)
+    if len(strays := points[~(is_within & domain.touches(points))]):
+        place = box.describe(strays[0])
+        raise InputError(f"The measurement of {field} at {place} lies outside the domain.")

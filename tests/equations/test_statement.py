@@ -50,6 +50,10 @@ SOUND = {
         ({"inside": lambda x, t: x - 0.5}, "True or False"),
         ({"measured": {"x": [0.5], "u": [1]}}, "needs x, t and u"),
         ({"measured": {"x": [2], "t": [0], "u": [1]}}, "outside the domain"),
+        (
+            {"inside": lambda x, t: x < 0.5, "measured": {"x": [0.503, 0.7], "t": 0, "u": [1, 1]}},
+            "at x = 0.7, t = 0 lies outside the domain",
+        ),
         ({"measured": {"x": [0, 1], "t": [0, 1], "u": [1, 2, 3]}}, "equally long"),
         ({"measured": {"x": [0, 1], "t": [0, 1], "u": [[1], [2]]}}, "one u for each point"),
         ({"activation": "relu"}, "no curvature"),
