@@ -6,7 +6,6 @@ gradient never passes through here, so the minima stay where they are.
 
 import math
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, partial
 from itertools import cycle
@@ -102,7 +101,8 @@ class GramSum:
         """Return the total for blocks of J. This thread makes them, and others may add them up."""
         parts = min(part_count(view.residual_count, view.size), MOST_STREAMED_PARTS)
         totals = [gram.zeros(view.size, precision) for _ in range(parts)]
-        is_added = defaultdict[int, threading.Event](threading.Event)
+        firsts = range(0, view.residual_count, residuals_in_a_window(view.size))
+        is_added = [threading.Event() for _ in firsts]
 
         def add_in_turn(numbered: tuple[int, Matrix]) -> None:
             """Each total takes its windows in order, whichever threads add them."""
