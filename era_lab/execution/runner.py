@@ -44,10 +44,10 @@ class Runner:
             self.workers = self.cluster.capacity()
         jobs = [Job(experiment, self._latest, self._turns) for experiment in scenario.experiments]
         self._prepare(scenario, jobs)
-        # Cores that the runs leave over go to each run's own evaluations.
-        threads = max(self.workers // max(sum(job.table.size for job in jobs), 1), 1)
+        # The cores that the runs leave over form one pool, which helps with any run's evaluations.
+        spare = max(self.workers - sum(job.table.size for job in jobs), 0)
         for job in jobs:
-            self._enqueue(job, threads)
+            self._enqueue(job, threads=1 + spare)
         return jobs
 
     def _prepare(self, scenario: Scenario, jobs: list[Job]) -> None:
