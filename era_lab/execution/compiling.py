@@ -66,7 +66,8 @@ def compile_job(job: Job, all_jobs: list[Job]) -> None:
     needed = _units([job])
     if _ready.issuperset(needed):
         return
-    if not code_folder().exists():  # the process can start while this one imports Numba
+    # The process can start while this one imports Numba. `Path.is_dir` raises if access is denied.
+    if not os.path.isdir(code_folder()):  # noqa: PTH112
         on_cache_miss()
     while _unfinished(needed):
         with compiling, on_compile(on_cache_miss):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import era_lab
 from era_lab.errors import EraLabError
 from era_lab.execution import compiling
 from era_lab.native.compilation import jit_enabled
@@ -49,3 +50,10 @@ def test_the_methods_that_a_unit_calls_are_compiled_after_it_and_once():
         pass
     assert order == ["a", "b", "c", "d"]
     assert not compiling._unfinished(["a", "b"])
+
+
+def test_a_cache_that_cannot_be_looked_into_only_costs_time(tmp_path, monkeypatch):
+    # Permissions do not bind root, but nobody can look up so long a name.
+    monkeypatch.setenv("ERA_LAB_CACHE", str(tmp_path / ("x" * 300)))
+    monkeypatch.setattr(compiling, "_ready", set())
+    assert len(era_lab.run("xor", "bp", runs=2, jobs=2, max_epochs=1).errors) == 2
