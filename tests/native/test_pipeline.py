@@ -94,6 +94,20 @@ def extremes(out: "Vector", a: "float", b: "float") -> "None":  # noqa: F821
     out[4], out[5] = largest(a, b), largest(a, b, 0.5)
 
 
+@compiled
+def least_so_far(w):
+    least = None
+    for x in w:
+        least = x if least is None else min(least, x)
+    return 0.0 if least is None else max(least, 1.0)
+
+
+def test_min_and_max_take_a_number_that_was_none_at_first():
+    task = era_lab.Function(least_so_far, size=3)
+    result = era_lab.run(task, "bp:rate=1e-12", starts=[[4.0, 2.0, 3.0]], max_epochs=1, jobs=1)
+    assert result.errors[0] == pytest.approx(2.0, rel=1e-4)
+
+
 @pytest.mark.parametrize("pair", [(1.0, 2.0), (2.0, -1.0), (np.nan, 1.0), (1.0, np.nan)])
 def test_min_and_max_agree_with_python_s(pair):
     found, expected = np.empty((2, 6))

@@ -119,19 +119,25 @@ class _BorrowingPass(typed_passes.NativeLowering):  # type: ignore[misc]
     lowering_class = _Borrowing
 
 
-def _extreme(comparison: Any) -> Any:
+def _extreme(builtin: Any, comparison: Any) -> Any:
     @intrinsic
     def choose(typing: Any, a: Any, b: Any) -> Any:
-        def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        def compare(context: Any, builder: Any, call: Any, values: Any) -> Any:
             return do_minmax(context, builder, call.args, values, comparison)
 
-        are_numbers = all(isinstance(kind, types.Number | types.Boolean) for kind in (a, b))
-        return (typing.unify_types(a, b)(a, b), lower) if are_numbers else None
+        def leave_to_numba(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            return context.compile_internal(builder, lambda a, b: builtin(a, b), call, values)
+
+        if all(isinstance(kind, types.Number | types.Boolean) for kind in (a, b)):
+            return typing.unify_types(a, b)(a, b), compare
+        # Such as a number that was None at first.
+        usual = typing.resolve_function_type(typing.resolve_value_type(builtin), (a, b), {})
+        return (usual.return_type(a, b), leave_to_numba) if usual else None
 
     return choose
 
 
-_EXTREMES = {min: _extreme(operator.lt), max: _extreme(operator.gt)}
+_EXTREMES = {min: _extreme(min, operator.lt), max: _extreme(max, operator.gt)}
 
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
