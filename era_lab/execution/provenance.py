@@ -13,7 +13,7 @@ from era_lab.core.composition import Configured
 from era_lab.errors import InputError
 from era_lab.host.providers import Plugin
 from era_lab.host.registry import registry
-from era_lab.native.cache import digest, source_digest
+from era_lab.native.cache import digest, own_digest, source_digest
 from era_lab.native.compilation import jit_enabled
 from era_lab.native.fingerprint import fingerprint
 from era_lab.scenarios.experiment import Experiment
@@ -31,9 +31,7 @@ def provider(component: Component) -> Plugin | None:
 
 @cache
 def engine_digest() -> str:
-    package = Path(__file__).parents[1]
-    folders = ("native", "core", "network")
-    return digest(__version__, *(source_digest(package / name) for name in folders))
+    return digest(*map(own_digest, ("native", "core", "network")))
 
 
 @cache

@@ -4,9 +4,12 @@ import contextlib
 import hashlib
 import os
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from era_lab.version import __version__
 
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -18,6 +21,16 @@ def digest(*parts: object) -> str:
 def source_digest(folder: Path) -> str:
     """Hash every Python file below a folder."""
     return digest(*(path.read_bytes() for path in sorted(folder.rglob("*.py"))))
+
+
+@cache
+def own_digest(name: str) -> str:
+    """Hash one of era-lab's folders, for the key of code that this process compiles.
+
+    After an upgrade the files are new, but a process that is still open runs the old version. Its
+    code must not be filed where the new version will look.
+    """
+    return digest(__version__, source_digest(Path(__file__).parents[1] / name))
 
 
 def cache_folder() -> Path:

@@ -112,7 +112,7 @@ def test_a_notebook_that_rebinds_a_constant_or_a_helper_runs_no_stale_code(plugi
 def test_another_era_lab_compiles_again(plugin, cache, monkeypatch):
     plugin.write_text(PLUGIN.format(body=SUM))
     assert not compiles(plugin)
-    monkeypatch.setattr(functions, "source_digest", lambda _: "upgraded")
+    monkeypatch.setattr(functions, "own_digest", lambda _: "upgraded")
     monkeypatch.setattr(functions, "_environment", functions._environment.__wrapped__)
     assert compiles(plugin)
 

@@ -5,7 +5,6 @@ On a small model, loops would cost more than their arithmetic, so it gets unroll
 
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from era_lab.core.arrays import Vector
 from era_lab.core.linalg import cholesky_solve, column_products, multiply, row_products, scale
 from era_lab.core.running.quadratic import Model
-from era_lab.native.cache import source_digest
+from era_lab.native.cache import own_digest
 from era_lab.native.compilation import Compiled, compiled, compiling, jit_enabled
 from era_lab.native.slot import Native, Signature, Slot
 
@@ -81,7 +80,7 @@ def multiply_out_dual(model: Model, g: Vector) -> float:
 
 @cache
 def _kernel(body: Callable[[int, int, "Fields"], None], size: int, order: int) -> Native:
-    key = source_digest(Path(__file__).parents[1]), body.__name__, size, order
+    key = own_digest("core"), body.__name__, size, order
     with compiling:
         from era_lab.native.simd.unrolled import unrolled
 

@@ -22,7 +22,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 from era_lab.errors import ComponentError
-from era_lab.native.cache import digest, read_code, source_digest, write_code
+from era_lab.native.cache import digest, own_digest, read_code, write_code
 from era_lab.native.compilation import Compiled, announce_compile
 from era_lab.native.fingerprint import CodeKey, code_key
 from era_lab.native.garbage import with_room_for_frames, without_collecting
@@ -45,7 +45,7 @@ REORDERED_SUMS = {"reassoc", "contract"}
 @cache
 def _environment() -> str:
     processor = cpu_target.target_context.codegen().magic_tuple()
-    sources = [source_digest(Path(__file__).parents[2] / name) for name in ("native", "core")]
+    sources = own_digest("native"), own_digest("core")
     return digest(sources, numba.__version__, sys.version, processor)
 
 

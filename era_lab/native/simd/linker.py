@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 from llvmlite import ir
 
-from era_lab.native.cache import digest, read_code, source_digest, write_code
+from era_lab.native.cache import digest, own_digest, read_code, write_code
 from era_lab.native.compilation import announce_compile, compiling
 from era_lab.native.shared import Field
 from era_lab.native.simd.writer import Body, KernelWriter, Loop
@@ -45,7 +44,7 @@ def _linker() -> Any:
 
 @cache
 def _environment() -> str:
-    return digest(source_digest(Path(__file__).parent), llvmlite.__version__, _processor())
+    return digest(own_digest("native"), llvmlite.__version__, _processor())
 
 
 _addresses: dict[str, int] = {}

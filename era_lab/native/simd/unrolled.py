@@ -59,7 +59,7 @@ class Fields:
 
 
 def unrolled(key: object, owner: type[Shared], body: Callable[[Fields], None]) -> Native:
-    """Return `double (object, out)`, which gives 1. The key must cover the body and the layouts."""
+    """Return `double (object, out)`, which gives 1. The key must cover the body and the classes."""
 
     def write(module: ir.Module, name: str) -> None:
         form = ir.FunctionType(REAL, [BYTES, NUMBER.as_pointer(), INTEGER])

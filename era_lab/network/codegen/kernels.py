@@ -1,14 +1,13 @@
 """A small network's operations as machine code: what `Sweep` does to one symbolic block."""
 
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from era_lab.core.components import Activation
 from era_lab.core.task_view import TaskView
-from era_lab.native.cache import digest, source_digest
+from era_lab.native.cache import digest, own_digest
 from era_lab.native.simd.linker import kernel, vector_width
 from era_lab.native.simd.writer import KernelWriter, Loop
 from era_lab.native.slot import Native
@@ -20,7 +19,7 @@ from era_lab.network.units import activate, formulas_of
 
 @cache
 def _sources() -> str:
-    return digest(source_digest(Path(__file__).parents[1]), TaskView.layout)
+    return digest(own_digest("network"), TaskView.layout)
 
 
 def operation_kernel(fit: Perceptron, operation: str, patterns: int, *, is_split: bool) -> Native:

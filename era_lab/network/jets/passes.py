@@ -6,14 +6,13 @@ Here a jet is an array, with an axis for the derivatives, one for the units and 
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from era_lab.core.arrays import Matrix, Vector
 from era_lab.core.components import Activation
-from era_lab.native.cache import source_digest
+from era_lab.native.cache import own_digest
 from era_lab.native.compilation import compiling
 from era_lab.network.architecture import Architecture
 from era_lab.network.jets.calculus import Calculus
@@ -35,7 +34,7 @@ class Rule:
             with compiling:
                 from era_lab.native.simd.pointwise import PointwiseKernel
 
-            key = source_digest(Path(__file__).parents[1]), self._function.__name__, self._key
+            key = own_digest("network"), self._function.__name__, self._key
             self._kernel = PointwiseKernel(key, self._function, tuple(map(len, jets)), out.ndim)
         if self._kernel and out.shape[-1] >= self._kernel.width:
             self._kernel(out, *jets)
