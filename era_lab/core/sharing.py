@@ -6,10 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from typing import Generic, TypeVar
 
+from era_lab.core.blas import one_blas_thread
 from era_lab.core.running.quadratic import Model
 from era_lab.core.task_view import TaskView
 from era_lab.native.compilation import compiling
@@ -43,7 +44,8 @@ class _Call(Generic[Answer]):
             return
         began = time.thread_time()
         try:
-            answer = self._work()
+            with one_blas_thread() if is_borrowed else nullcontext():
+                answer = self._work()
         except BaseException as error:
             self.outcome.set_exception(error)
         else:
