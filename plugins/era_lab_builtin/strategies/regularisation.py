@@ -48,7 +48,9 @@ class Bayes(Decay):
 def keep_stage_best(run: Run, w: Vector, options: Options) -> bool:
     """Make the lowest point of the regularised error the answer, however the run ends."""
     if run.stage_error < math.inf:
-        run.choose(w, max(run.stage_error - run.penalty(w), 0.0))
+        error = run.stage_error - run.penalty(w)
+        # Only rounding makes a sum of squares negative, but any other function may be so.
+        run.choose(w, max(error, 0.0) if run.task.residual_count else error)
     return False
 
 
