@@ -54,6 +54,15 @@ class Axis(NamedTuple):
     ticks: Mapping[float, str] | None = None  # by default, round numbers
     is_reversed: bool = False
     includes: tuple[float, ...] = ()  # values that default limits hold, beside the marks'
+    ends_in_zero: bool = False  # whether a logarithmic axis has a place for 0, below its limits
+
+    @classmethod
+    def of_errors(cls, label: str, marks: Sequence[Mark]) -> "Axis":
+        """Return an axis that is logarithmic where it can be, and that holds every mark."""
+        values = np.concatenate([np.empty(0), *(np.ravel(mark.y) for mark in marks)])
+        is_log = bool((values > 0).any() and not (values < 0).any())
+        has_zero = bool((values == 0).any())
+        return cls(label, is_log, extent([values], is_log), ends_in_zero=is_log and has_zero)
 
 
 class Panel(NamedTuple):

@@ -13,6 +13,7 @@ FEWEST_TICKS = 3
 NARROW_RATIO = 4  # a logarithmic axis that spans less takes evenly spaced ticks
 TICKS_IN_A_DECADE = ((1, 2, 5), (1, 3), (1,))  # the first set that fits is taken
 ROUND_STEPS = (1, 2, 5, 10, 20)
+ROOM_FOR_ZERO = 0.2  # beside the rest of a logarithmic axis: enough to part their labels
 
 
 class Scale:
@@ -28,6 +29,9 @@ class Scale:
         if self._axis.is_log:
             held, low, high = np.log(held), math.log(low), math.log(high)
         shares = (held - low) / (high - low)
+        if self._axis.ends_in_zero:
+            raised = (shares + ROOM_FOR_ZERO) / (1 + ROOM_FOR_ZERO)
+            shares = np.where(np.less_equal(values, 0), 0.0, raised)
         return np.asarray(1 - shares if self._axis.is_reversed else shares)
 
     def ticks(self, most: int, spell: Callable[[float], str]) -> Mapping[float, str]:
@@ -37,6 +41,8 @@ class Scale:
         is_wide = self._axis.is_log and self._high > NARROW_RATIO * self._low
         choose = _decades if is_wide else _round_numbers
         values = choose(self._low, self._high, max(most, FEWEST_TICKS))
+        if self._axis.ends_in_zero:
+            values.append(0.0)  # last, so that it wins where two labels share a line
         return {value: spell(value) for value in values}
 
 

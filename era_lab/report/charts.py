@@ -52,8 +52,8 @@ def _line(x: Vector, y: Vector, ink: Ink) -> Mark:
     return Mark(x, np.where(np.isfinite(y), y, math.nan), ink)
 
 
-def _shared(label: str, values: Sequence[Vector], *, is_log: bool = True) -> Axis:
-    return Axis(label, is_log, extent(values, is_log))
+def _shared(label: str, values: Sequence[Vector]) -> Axis:
+    return Axis(label, is_log=True, limits=extent(values, is_log=True))
 
 
 def _costs(methods: Methods) -> Axis:
@@ -189,9 +189,7 @@ def training_curves(methods: Methods, traces: Mapping[tuple[Result, int], Trace]
         runs = " and ".join(str(result.indices[row]) for _, row in chosen)
         noun = "runs" if len(chosen) > 1 else "run"
         drawn[f"{name}: {noun} {runs}"] = marks
-    is_positive = all(result.errors.min() >= 0 for result in methods.values())
-    errors = [np.asarray(mark.y) for marks in drawn.values() for mark in marks]
-    y = _shared("error", errors, is_log=is_positive)
+    y = Axis.of_errors("error", [mark for marks in drawn.values() for mark in marks])
     panels = [Panel(title, Axis("EFEs"), y, marks) for title, marks in drawn.items()]
     caption = "The successful and the failed run of median cost. "
     if traces:

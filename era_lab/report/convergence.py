@@ -53,12 +53,9 @@ def error_against_cost(
         if with_bands and len(curves) <= MOST_BANDS:
             bands.append(band(costs, low, high, ink))
         lines.append(Mark(costs, np.where(np.isfinite(median), median, np.nan), ink, name))
-    errors = np.concatenate([np.empty(0), *(quartiles.low for quartiles, _ in curves.values())])
-    is_log = bool((errors > 0).any() and not (errors < 0).any())
     guides = [] if goal is None else [Mark([-np.inf, np.inf], [goal, goal], GUIDE)]
-    panel = Panel(
-        "", Axis(cost, is_log=True), Axis(MEASURE_NAMES[of], is_log), guides + bands + lines
-    )
+    marks = guides + bands + lines
+    panel = Panel("", Axis(cost, is_log=True), Axis.of_errors(MEASURE_NAMES[of], marks), marks)
     legend = {line.label: line.ink for line in lines}
     title = f"{MEASURE_NAMES[of].capitalize()} against {cost}"
     return Chart(f"{of.replace('_', '-')}-against-cost", title, "", [panel], legend, columns=1)

@@ -83,8 +83,7 @@ class Curves:
 
     def _chart(self, title: str, marks: list[Mark], is_log: bool = True) -> Chart:
         cost = "epochs" if self.by_epoch else "EFEs"
-        is_negative = any(np.less(mark.y, 0).any() for mark in marks)
-        y = Axis(is_log=is_log and not is_negative)
+        y = Axis.of_errors("", marks) if is_log else Axis()
         return Chart.of(f"{title} against {cost}", marks, Axis(cost, includes=(0.0,)), y)
 
     def _each(self, name: str) -> list[Mark]:

@@ -60,3 +60,13 @@ def test_the_numbers_of_curves_that_meet_do_not_run_together():
     [row] = [line for line in drawn(Chart.of("", marks), 30, 8) if "⠤" in line or "⠒" in line]
     numbers = re.findall(r"\d+", row.partition("┤")[2])
     assert numbers and all(10 <= int(number) < 22 for number in numbers)
+
+
+def test_an_error_of_zero_is_not_drawn_as_the_least_positive_one():
+    marks = [
+        Mark([x], [error], Ink(GREY, "dots", symbol=symbol))
+        for x, (symbol, error) in enumerate({"A": 10.0, "B": 8.0, "Z": 0.0}.items())
+    ]
+    lines = drawn(Chart.of("", marks, y=Axis.of_errors("", marks)), 60, 14)
+    ticks = {symbol: line.split("┤")[0].strip() for line in lines for symbol in line}
+    assert [ticks[symbol] for symbol in "ABZ"] == ["10", "8", "0"]
