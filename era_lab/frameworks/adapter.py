@@ -129,6 +129,8 @@ def checked_data(data: Any, name: str, rows: int | None = None) -> np.ndarray:
 
 def check_arguments(X: object, y: object, loss: object, *more: object) -> None:
     """`more` are other things that go with data, such as a function for one row."""
+    if isinstance(loss, type):
+        raise InputError(f"loss is a class. Give an instance of it: {loss.__name__}().")
     given = [part is not None for part in (X, y, *more)]
     if not (all(given) or (callable(loss) and not any(given))):
         raise InputError("Give the model with X and y, or else with a function as loss= alone.")

@@ -93,7 +93,10 @@ def loss_for(
         )
     scores = outputs.reshape(len(y), -1)
     classes = max(scores.shape[1], 2)
-    targets = _one_hot(y.ravel(), classes) if has_one_a_row else y.astype(np.float64)
+    if has_one_a_row and scores.shape[1] == 1 and y.dtype.kind == "f":  # each is class 1's chance
+        targets = np.column_stack([1.0 - y.ravel().astype(np.float64), y.ravel()])
+    else:
+        targets = _one_hot(y.ravel(), classes) if has_one_a_row else y.astype(np.float64)
     if targets.shape != (len(y), classes) or not _are_probabilities(targets):
         raise InputError(f"y must hold each row's class, or its {classes} probabilities.")
     if scores.shape[1] == 1:

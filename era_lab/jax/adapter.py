@@ -76,7 +76,15 @@ class TreeAdapter(Adapter):
             return self._tree([jnp.array(array) for array in self._arrays(w)])
 
     def _array(self, array: np.ndarray) -> Any:
-        return jnp.asarray(array.astype(self.precision) if array.dtype.kind == "f" else array)
+        if array.dtype.kind == "f":
+            return jnp.asarray(array.astype(self.precision))
+        converted = jnp.asarray(array)
+        if len(wrapped := array[np.asarray(converted) != array]):
+            raise InputError(
+                f"The data hold {wrapped[0]:,}, which JAX's {converted.dtype} cannot. "
+                "Give them as floats, or turn on jax_enable_x64."
+            )
+        return converted
 
     def _arrays(self, w: Any) -> list[Any]:
         pairs = zip(self.split(w), self.precisions.values(), strict=True)

@@ -47,7 +47,8 @@ def task(module: Any, X: Any = None, y: Any = None, *, loss: Any = None) -> Mode
     inputs = [as_array(part, "X", len(targets)) for part in parts]
     if not callable(loss):
         return task_of_data(ModuleAdapter(module, inputs, module, loss), inputs[0], targets, loss)
-    is_pytorchs_own = loss.__module__.startswith("torch.nn.")
+    function = loss.func if isinstance(loss, partial) else loss
+    is_pytorchs_own = function.__module__.startswith("torch.nn.")
 
     def whole_loss(*tensors: Any) -> Any:
         *arguments, wanted = tensors

@@ -120,6 +120,7 @@ class ModuleAdapter(Adapter):
             with self._at(self._values(self.start)):
                 check_repeats(self._checked_outputs, self.agree)
                 refuse_strays(self.module, partial(self.function, *self.inputs), loss)
+            self.outputs(self.probe)  # spectral normalisation's buffers move only with the weights
         finally:
             changed = [entry for entry in buffers if not _are_equal(*entry[1:])]
             for _, buffer, before in changed:

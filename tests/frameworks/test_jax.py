@@ -133,6 +133,7 @@ def test_an_interruption_carries_the_best_pytree():
         (lambda: task(tree(), plain, X, Y, loss=lambda a, b: abs(a - b).mean()), "broadcast"),
         (lambda: task(np.zeros(2), loss=lambda w: (w @ w, "more")), "gives a tuple"),
         (lambda: task(np.zeros(2), loss=jnp.log), "no finite number"),
+        (lambda: task(tree(), other, LABELS[:, None] * [1, 1, 10**12], Y), "int32 cannot"),
     ],
 )
 def test_bad_input_is_refused_by_name(call, message):

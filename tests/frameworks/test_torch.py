@@ -2,6 +2,7 @@ import copy
 import os
 import signal
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -270,9 +271,12 @@ def test_pytorchs_own_loss_is_not_left_to_broadcast():
     assert made.error(made.first_start) == pytest.approx(2 * pytorchs_loss(module, X, y))
 
 
-def test_an_unreduced_loss_is_not_taken_for_residuals():
+@pytest.mark.parametrize(
+    "loss", [nn.MSELoss(reduction="none"), partial(functional.mse_loss, reduction="none")]
+)
+def test_an_unreduced_loss_is_not_taken_for_residuals(loss):
     module, (X, y) = custom(), table()
-    result = train(module, X, y, loss=nn.MSELoss(reduction="none"), max_epochs=5)
+    result = train(module, X, y[:, None], loss=loss, max_epochs=5)
     assert result.errors[0] == pytest.approx(((module(X).ravel() - y.ravel()) ** 2).mean().item())
 
 
@@ -432,3 +436,25 @@ def test_points_are_known_by_their_gradient_though_no_layer_is_called():
 
     era_lab.torch.train(module, loss=loss)
     assert module.weight.item() == pytest.approx(2, abs=1e-4)
+
+
+def test_a_buffer_that_moves_only_with_the_weights_is_refused():
+    module, (X, y) = stack(), table()
+    nn.utils.parametrizations.spectral_norm(module[-1])  # of one row, so it has settled exactly
+    before = copy.deepcopy(module.state_dict())
+    with pytest.raises(era_lab.InputError, match="changes the buffer"):
+        train(module, X, y, max_epochs=2)
+    torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
+
+
+def test_one_output_takes_a_probability_for_each_row():
+    module, (X, y) = stack(), table()
+    result = train(module, X, y.sigmoid(), loss="cross-entropy", max_epochs=5)
+    expected = functional.binary_cross_entropy_with_logits(module(X).ravel(), y.sigmoid())
+    assert result.errors[0] == pytest.approx(expected.item(), rel=1e-5)
+    assert result.errors[0] < result.start_errors[0]
+
+
+def test_a_class_in_place_of_a_loss_is_refused():
+    with pytest.raises(era_lab.InputError, match=r"MSELoss\(\)"):
+        task(stack(), *table(), loss=nn.MSELoss)
