@@ -102,7 +102,7 @@ def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
         return read_parquet(path)
     skip = options.skip or 0
     if suffix in WORKBOOKS:
-        rows, notices = sheet_rows(path, options.sheet)
+        rows, notices = sheet_rows(path, options.sheet, expected)
         table = _of_rows([row for row in rows if row.number > skip], "", path, options, expected)
     else:
         lines, notices = read_lines(path, options.encoding)

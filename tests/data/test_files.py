@@ -442,3 +442,16 @@ def test_the_shared_awkward_logs():
         assert len(spellings(table.column(label).labels)) == 3
     with pytest.raises(InputError, match="save it again"):
         read("zip_times_differ.xlsx", 12, "x,y")
+
+
+def test_the_sheet_with_a_named_column_wins_over_a_cover_with_numbers(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "study.xlsx"
+    book.active.append(["Version", 2])
+    sheet = book.create_sheet("trials")
+    for row in (["load", "wear"], [1, 5], [2, 7], [3, 8]):
+        sheet.append(row)
+    book.save(path)
+    table = as_table(path, expected=["wear"])
+    assert table.names == ["load", "wear"] and "sheet 2 of 2" in table.notices[0]
+    for expected in ([], ["-1"], ["absent"]):
+        assert "sheet 1 of 2" in as_table(path, expected=expected).notices[0]

@@ -23,7 +23,10 @@ def read_npy(path: Path) -> Table:
     try:  # mapped, so that a header that claims a vast shape allocates nothing
         array = np.array(np.lib.format.open_memmap(path, mode="r"))
     except ValueError as error:
-        raise InputError(f"{path} is not a NumPy array of numbers or text: {error}") from None
+        raise InputError(
+            f"{path} is not a NumPy array of numbers or text ({str(error).rstrip('.')}). "
+            "Save a frame with columns of several types as CSV or Parquet."
+        ) from None
     check_cells(array.size, array.shape[1] if array.ndim == 2 else 1, path)
     return of_object(array, str(path), "column")
 

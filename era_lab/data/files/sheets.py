@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,13 @@ from era_lab.errors import InputError
 
 # From a day on, calamine leaves OpenDocument's durations as they are written.
 LONG_DURATION = re.compile(r"PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S")
+POSITION = re.compile(r"-?\d+|column\d+")  # which names a column that has no heading
 
 
-def sheet_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
-    """Return the rows of the named sheet, or else of the first visible one with numbers."""
+def sheet_rows(
+    path: Path, sheet: str | None, expected: Collection[str]
+) -> tuple[list[Row], list[str]]:
+    """Return the rows of the named sheet, or else of the likeliest visible one."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -33,7 +36,7 @@ def sheet_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
         if sheet is not None and sheet not in titles:
             raise InputError(f"{path} has no sheet '{sheet}'. It has: {', '.join(titles)}.")
         visible = [page.name for page in pages if page.visible == SheetVisibleEnum.Visible]
-        rows, place = _first_with_numbers(book, visible if sheet is None else [sheet], path)
+        rows, place = _likeliest(book, visible if sheet is None else [sheet], path, expected)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} is not a readable {path.suffix[1:]} workbook ({error}). "
@@ -46,16 +49,27 @@ def sheet_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[str]]:
     ]
 
 
-def _first_with_numbers(book: Any, titles: list[str], path: Path) -> tuple[list[Row], int]:
-    """Return that sheet's rows and its place from 1. If none has numbers, the longest serves."""
+def _likeliest(
+    book: Any, titles: list[str], path: Path, expected: Collection[str]
+) -> tuple[list[Row], int]:
+    """Return a sheet's rows and its place from 1.
+
+    It is the first with numbers and an expected name, since a cover or a summary has numbers too.
+    Failing that, it is the first with numbers, or else the longest.
+    """
+    names = {name for name in expected if not POSITION.fullmatch(name)}
+    first: tuple[list[Row], int] | None = None
     longest: tuple[list[Row], int] = [], 1
     for place, title in enumerate(titles, 1):
         rows = _rows(book, title, path)
         if any(sort_of(cell) == "number" for row in rows for cell in row.cells):
-            return rows, place
+            texts = (cell.strip() for row in rows for cell in row.cells if isinstance(cell, str))
+            if not names or not names.isdisjoint(texts):
+                return rows, place
+            first = first or (rows, place)
         if len(rows) > len(longest[0]):
             longest = rows, place
-    return longest
+    return first or longest
 
 
 def _rows(book: Any, title: str, path: Path) -> list[Row]:
