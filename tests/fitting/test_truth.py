@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import era_lab
+from era_lab.fitting.tables.search.training import NetworkPlanner
 
 pytestmark = pytest.mark.filterwarnings("ignore::era_lab.DataWarning")
 
@@ -288,3 +289,18 @@ def test_intervals_suit_known_groups_and_new_ones(tmp_path):
         assert 0.85 <= np.mean((low <= y) & (y <= high)) < 0.99
         widths.append(np.median(high - low))
     assert widths[0] < 0.5 and widths[1] > 3  # the noise alone needs 0.33, and a new group 3.3
+
+
+def test_the_test_within_groups_learns_nothing_from_its_own_targets(monkeypatch):
+    """Cuts and the effects of categories lie in a network's view, and come from the targets."""
+    random, train, views = np.random.default_rng(0), NetworkPlanner.train, {True: [], False: []}
+
+    def noting(planner, nets, stage, progress):
+        views[stage == "testing within groups"] += [net.view for net in nets]
+        return train(planner, nets, stage, progress)
+
+    monkeypatch.setattr(NetworkPlanner, "train", noting)
+    groups = random.normal(size=(20, 5))[random.integers(20, size=200)]
+    X = np.column_stack([groups[:, :4], random.normal(size=200)])
+    era_lab.fit(X, groups[:, 4] + X[:, 4], effort=0.3)
+    assert views[True] and set(map(id, views[True])).isdisjoint(map(id, views[False]))

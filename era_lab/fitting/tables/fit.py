@@ -150,18 +150,16 @@ class TableFit(FitSteps[list[Mix], FittedModel]):
         model.summaries = summarise(model, *evidence)
         if model.summaries.errors and self.grouping.keys and not self.trainer.halt:
             leading = np.array(model.summaries.region.features)
-            model.summaries.known_groups = self._known_groups(mix, evidence, leading)
+            model.summaries.known_groups = self._known_groups(evidence, leading)
         return model
 
-    def _known_groups(
-        self, mixes: list[Mix], evidence: list[Evidence], leading: Indices
-    ) -> KnownGroups | None:
+    def _known_groups(self, evidence: list[Evidence], leading: Indices) -> KnownGroups | None:
         names = [feature.key[0] for feature in self.prepared.features]
         keys = [place for place, name in enumerate(names) if name in self.grouping.keys]
         if not keys or not (known := known_groups(evidence[0].features, keys, evidence[0].groups)):
             return None
-        for learner, mix, own in zip(self.learners, mixes, evidence, strict=True):
-            if (within := within_groups(learner, mix, known, own, self._learnt)) is None:
+        for learner, own in zip(self.learners, evidence, strict=True):
+            if (within := within_groups(learner, known, own, self._learnt)) is None:
                 return None
             known.errors.append(learn_errors(within, 0, leading))
         return known

@@ -7,7 +7,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from era_lab.core.arrays import Vector
+from era_lab.core.arrays import Indices, Vector
 from era_lab.fitting.tables.search import mixing, recipes, tuning, wide
 from era_lab.fitting.tables.search.relevance import correlations, effects, selected
 from era_lab.fitting.tables.search.standings import Entrant, Standings
@@ -148,7 +148,7 @@ class Race(Standings):
         self._enter(trials, "trying wide networks")
         if self.planner.trainer.halt or self.mixed_loss() > (1.0 - tuning.WORTH_GROWING) * before:
             return
-        basis = min(trials, key=self.loss).recipe.basis
+        basis = min((one for one in trials if one in self.entrants), key=self.loss).recipe.basis
         untried_first = [*flexible[len(trials) :], *flexible[: len(trials)]]
         alike = [one for one in untried_first if one.recipe.basis == basis]
         chosen = islice(cycle(alike), math.ceil(self.options.effort**0.5))
@@ -246,8 +246,14 @@ class Race(Standings):
         return self._effects(self._scout.nets[fold])
 
     def _plan(self, entrant: Entrant, fold: int) -> PlannedNetwork:
-        recipe, rows = entrant.recipe, self.folds[fold].training
-        relevance, by_effects = self._relevance(entrant, fold), entrant.by_effects
+        return self._planned(entrant, self.folds[fold].training, self._relevance(entrant, fold))
+
+    def plan_on(self, entrant: Entrant, rows: Indices) -> PlannedNetwork:
+        """Plan a network for any rows. Only its ranking of the features is the first fold's."""
+        return self._planned(entrant, rows, self._relevance(entrant, 0))
+
+    def _planned(self, entrant: Entrant, rows: Indices, relevance: Vector) -> PlannedNetwork:
+        recipe, by_effects = entrant.recipe, entrant.by_effects
         if entrant.is_wide:
             return self.planner.plan_wide(recipe, rows, relevance, is_trial=entrant.length < 1.0)
         most_work = self.budget

@@ -132,16 +132,21 @@ class Standings:
         scatter = np.sqrt((shares[..., None] * (outputs - mixed) ** 2).sum(axis=0))
         return mixed, scatter
 
+    def leaders(self) -> tuple[list[Entrant], Vector]:
+        """Return the entrants that the model takes, and their shares, the largest first."""
+        shares = self._shares(*self._evidence())
+        places = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        return [self.entrants[place] for place in places], shares[places]
+
     def mix(self) -> Mix:
         """Return the leaders' networks: as many as the user asked for, if they trained so many."""
-        outputs, targets, weights = self._evidence()
-        shares = self._shares(outputs, targets, weights)
-        places = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-        leaders, shares = [self.entrants[place] for place in places], shares[places]
+        leaders, shares = self.leaders()
         chosen = self._networks_of(leaders, shares)
         counts = [len(nets) for nets in chosen]
         sharpening = 1.0
         if self.data.is_classes:
+            outputs, targets, weights = self._evidence()
+            places = [self.entrants.index(one) for one in leaders]
             weights = weights * len(np.unique(self.checked())) / len(weights)
             sharpening = mixing.calibration(outputs[places], shares, targets, weights)
         every_net = [net for nets in chosen for net in nets]

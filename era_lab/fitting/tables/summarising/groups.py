@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from era_lab.core.arrays import Indices, Matrix, thinned
+from era_lab.core.arrays import Indices, Matrix
 from era_lab.fitting.tables.search import tuning
 from era_lab.fitting.tables.search.learning import Learner
-from era_lab.fitting.tables.search.mixing import Mix
 from era_lab.fitting.tables.summarising.evidence import Evidence
 from era_lab.fitting.tables.validation.folds import Grouping, Splitter
 from era_lab.models.summaries.errors import KnownGroups, cells_of
@@ -35,24 +34,22 @@ def known_groups(features: Matrix, keys: list[int], groups: Indices) -> KnownGro
 
 
 def within_groups(
-    learner: Learner, mix: Mix, known: KnownGroups, evidence: Evidence, rows: Indices
+    learner: Learner, known: KnownGroups, evidence: Evidence, rows: Indices
 ) -> Evidence | None:
-    """Train each recipe of the mix afresh on random folds of the rows, which `evidence` is of.
+    """Train the race's leaders afresh on random folds of the rows, which `evidence` is of.
 
     A long table is spared that time, and keeps the intervals for new groups.
     """
     if learner.trial is None or learner.trial.race.is_long:
         return None
     race = learner.trial.race
-    nets = {one.recipe: one.nets[0] for one in race.entrants}
-    nets = {net.recipe: nets[net.recipe] for net in mix.nets}  # planned for a whole training
-    shares = [mix.shares[[net.recipe == recipe for net in mix.nets]].sum() for recipe in nets]
+    leaders, shares = race.leaders()
     splitter = learner.splitter
     at_random = Splitter(Grouping(np.arange(len(splitter.strata))), splitter.strata, splitter.seed)
-    most = max(len(net.rows) for net in mix.nets)
     checked, outputs = np.empty(0, np.int64), []
     for training, checking in at_random.folds(learner.sound(rows), tuning.USUAL_FOLDS):
-        fresh = [replace(net, rows=thinned(training, most), weights=None) for net in nets.values()]
+        # Planned anew, since cuts and the effects of categories are learnt from the targets.
+        fresh = [race.plan_on(one, training) for one in leaders]
         trained = race.planner.train(fresh, "testing within groups", (1.0, 1.0))
         if learner.trainer.halt or not all(trained):
             return None
