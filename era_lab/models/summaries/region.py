@@ -50,6 +50,8 @@ class DataRegion(Stored):
     ellipsoids: list[Ellipsoid] = pydantic.Field(min_length=1)
     limit: pydantic.PositiveFloat
     patches: list[Patch] = pydantic.Field(default_factory=list)  # each holds a few rows within 1
+    # The sum of squares of the minor features, which no ellipsoid spans, that few rows exceed.
+    minor_limit: pydantic.PositiveFloat | None = None
 
     @pydantic.model_validator(mode="after")
     def _is_sound(self) -> Self:
@@ -78,14 +80,26 @@ class DataRegion(Stored):
         remoteness = np.min(measures, axis=0)
         if self.patches:
             remoteness = np.maximum(remoteness, nearest_distances(self.patches, x))
+        if self.minor_limit:
+            remoteness = np.maximum(remoteness, self.minor_squares(features) / self.minor_limit)
         return np.asarray(remoteness)
+
+    def minor_squares(self, features: Matrix) -> Vector:
+        """A number's feature counts deviations from its mean, so this grows with rare values."""
+        return np.asarray(np.square(np.delete(features, self.features, axis=1)).sum(axis=1))
 
     def log_densities(self, features: Matrix) -> Matrix:
         """Return a row for each ellipsoid."""
         return log_densities_of(self.ellipsoids, features[:, self.features])
 
     def scatter_into(self, features: Matrix, generator: np.random.Generator) -> None:
-        """Overwrite the region's own columns with random points that lie as the rows did."""
+        """Overwrite the region's own columns with random points that lie as the rows did.
+
+        The minor ones are drawn in to within their limit.
+        """
+        if self.minor_limit:
+            excess = np.maximum(self.minor_squares(features) / self.minor_limit, 1.0)
+            features *= (generator.random(len(features)) / np.sqrt(excess))[:, None]
         shares = np.array([one.share for one in self.ellipsoids])
         owners = generator.choice(len(shares), len(features), p=shares / shares.sum())
         for place, one in enumerate(self.ellipsoids):

@@ -240,3 +240,11 @@ def test_the_command_takes_goals_and_constraints_and_draws_the_front(plane, cli)
     page = Path("best.html").read_text()
     assert "The trade-off" in page
     assert "the highest y and the lowest z, with z=..1; a&lt;=0.5" in page
+
+
+def test_inputs_that_the_ellipsoids_leave_out_do_not_all_go_to_their_extremes():
+    x = np.random.default_rng(0).exponential(size=(600, 45))
+    model = era_lab.fit(x, x @ np.linspace(2, 1, 45), recipes=["linear"], log=False)
+    minor = np.delete(np.arange(45), model.summaries.region.features)
+    best = np.array(list(model.optimise("max").inputs.values()))
+    assert np.median(x[:, minor].sum(axis=1)) < best[minor].sum() < 1.2 * x[:, minor].sum(1).max()

@@ -26,6 +26,7 @@ SHUFFLES = 30  # of the columns, which show how far independent inputs would hav
 CLEARLY = 0.97  # times the least of those squared distances
 HOLLOW = 1.4  # times the rows' usual gap: shuffled rows so far from them all have found a hole
 SLACK = 1.01  # times the furthest row's squared distance, so that rounding leaves it inside
+ORDINARY = 0.9  # the quantile of the rows that sets the limit on the minor features
 
 DESIGN_ROWS = 60  # distinct ones, at most
 DESIGN_LEVELS = 7  # of an input, at most: a central composite has five, and Doehlert's seven
@@ -50,6 +51,8 @@ def add_frontier(region: DataRegion, features: Matrix, weights: Vector) -> None:
     x, random = np.unique(rows[:, region.features], axis=0), np.random.default_rng(0)
     if _fills_a_box(region, x, random):
         return
+    if len(region.features) < rows.shape[1]:
+        region.minor_limit = rounded(max(np.quantile(region.minor_squares(rows), ORDINARY), 1.0), 2)
     distances = np.array([one.distances(x) for one in region.ellipsoids])
     owners = distances.argmin(axis=0)
     for place, one in enumerate(region.ellipsoids):
