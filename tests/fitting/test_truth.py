@@ -38,14 +38,19 @@ def specimens(random, count, repeats=8, jitter=0.0, ages=False, further=False):
 
 @pytest.mark.parametrize("form", [{}, {"jitter": 0.13}, {"ages": True}, {"further": True}], ids=str)
 def test_specimens_that_were_measured_often(form):
-    random = np.random.default_rng(0)
-    model = era_lab.fit(*specimens(random, 40, **form))
-    X, y = specimens(random, 1000, **form)
-    assert 1 / 1.5 < reported(model) / rmse(model.predict(X), y) < 1.5
-    low, high = model.interval(X)
-    assert np.mean((low <= y) & (y <= high)) >= 0.85
-    # The plots tell the same story as the headline.
-    assert rmse(model.report.predicted, model.report.actual) == pytest.approx(reported(model), 0.1)
+    """Forty specimens fix an error only to a fifth or so, so five tables judge the bias."""
+    random, ratios, covered = np.random.default_rng(0), [], []
+    for _ in range(5):
+        model = era_lab.fit(*specimens(random, 40, **form))
+        X, y = specimens(random, 1000, **form)
+        ratios.append(reported(model) / rmse(model.predict(X), y))
+        low, high = model.interval(X)
+        covered.append(np.mean((low <= y) & (y <= high)))
+        # The plots tell the same story as the headline.
+        plotted = rmse(model.report.predicted, model.report.actual)
+        assert plotted == pytest.approx(reported(model), 0.1)
+    assert abs(np.mean(np.log(ratios))) < np.log(1.3)
+    assert np.mean(covered) >= 0.85
 
 
 def test_a_random_split_may_be_asked_for():
