@@ -52,8 +52,9 @@ def test_clusters_are_specimens_unless_each_is_a_class(jitter):
 def test_repeats_stay_whole_though_one_more_input_scatters_them(seed):
     random = np.random.default_rng(seed)
     X = np.c_[random.random((80, 3)).repeat(5, axis=0), random.random(400)]
-    groups = related_rows(X).grouping.numbers.reshape(80, 5)
-    assert not np.ptp(groups, axis=1).any()
+    grouping = related_rows(X).grouping
+    assert not np.ptp(grouping.numbers.reshape(80, 5), axis=1).any()
+    assert grouping.is_doubtful
 
 
 def test_a_few_specimens_stay_together_but_a_few_settings_do_not():

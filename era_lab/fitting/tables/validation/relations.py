@@ -74,7 +74,7 @@ def _guessed(examples: Examples) -> Relations:
         # Where settings vary within a cluster, it is less a repeat than a specimen.
         settings = levels[:, levels.max(axis=0) + 1 < FINE_LEVELS]
         varies = _combinations(np.c_[clusters, settings]).max() > LOOSENESS * clusters.max()
-        return Relations(replace(found, is_doubtful=bool(varies)))
+        return Relations(replace(found, is_doubtful=found.is_doubtful or bool(varies)))
 
     order, are_mostly_different = order_of(levels, names, examples), 2 * different > len(rows)
     if order.is_sequence and are_mostly_different:
