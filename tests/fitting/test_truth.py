@@ -88,8 +88,8 @@ def test_a_drift_in_the_target_alone_is_tested_in_blocks():
 def test_a_few_inputs_that_matter_among_a_hundred():
     X = np.random.default_rng(0).uniform(-1, 1, (1500, 100))
     y = np.sin(3 * X[:, 0]) + 2 * X[:, 1] * X[:, 2]
-    model = era_lab.fit(X[:500], y[:500], effort=0.3)
-    assert rmse(model.predict(X[500:]), y[500:]) < 0.1
+    model = era_lab.fit(X[:500], y[:500])
+    assert rmse(model.predict(X[500:]), y[500:]) < 0.05
 
 
 def test_the_inputs_of_a_wide_table_do_not_each_take_a_pass():
@@ -291,9 +291,9 @@ def test_intervals_suit_known_groups_and_new_ones(tmp_path):
     model, widths = era_lab.load(tmp_path / "model.json"), []
     for X, y in (measured(known, 20), measured(random.normal(size=(600, 5)), 1)):
         low, high = model.interval(X)
-        assert 0.85 <= np.mean((low <= y) & (y <= high)) < 0.99
+        assert 0.85 <= np.mean((low <= y) & (y <= high)) < 0.98
         widths.append(np.median(high - low))
-    assert widths[0] < 0.5 and widths[1] > 3  # the noise alone needs 0.33, and a new group 3.3
+    assert widths[0] < 0.5 and 3 < widths[1] < 8  # the noise alone needs 0.33, and a new group 3.3
 
 
 def test_the_test_within_groups_learns_nothing_from_its_own_targets(monkeypatch):

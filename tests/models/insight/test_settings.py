@@ -116,7 +116,7 @@ def test_a_search_among_few_rows_on_an_arc_keeps_out_of_its_hollow(seed):
     angles, ones = random.uniform(0, 4, 35), np.ones(35)
     x = np.column_stack([np.sin(angles), np.cos(angles)]) + random.normal(0, 0.1, (35, 2))
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    region = find_region(x, ones, np.arange(2))
+    region = find_region(x, ones, np.arange(len(x)), np.arange(2))
     add_frontier(region, x, ones)
     points, tree = random.uniform(x.min(axis=0), x.max(axis=0), (20_000, 2)), KDTree(x)
     allowed = points[region.strict_remoteness(points) <= 1]

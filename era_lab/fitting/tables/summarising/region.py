@@ -20,6 +20,7 @@ MOST_NUMBERS = 5000
 # The mixture of Gaussians.
 COUNTS = (1, 2, 4, 8, 16)  # of ellipsoids to try
 FOLDS = 3  # that choose among the counts
+LEAST_GROUPS = 24  # fewer related groups are islands, and do not show where new ones lie
 ROUNDS = 12  # of classification EM
 LEAST_ROWS = 12  # in one ellipsoid, beside one for each feature
 THINNEST = 0.04  # an ellipsoid's least deviation, in those of a feature
@@ -44,11 +45,12 @@ FEW_ROWS = 30
 FEW_DIGITS = 2
 
 
-def find_region(features: Matrix, weights: Vector, chosen: Indices) -> DataRegion:
+def find_region(features: Matrix, weights: Vector, groups: Indices, chosen: Indices) -> DataRegion:
     """Rows that are left out in turn choose the number of ellipsoids, and then the limit."""
-    x = features[np.ix_(some_rows(weights, MOST_ROWS), chosen)]
+    sample = some_rows(weights, MOST_ROWS)
+    x = features[np.ix_(sample, chosen)]
     floor = np.square(rounded(np.maximum(GAP_SHARE * level_gaps(x), THINNEST), 1))
-    size, folds = len(chosen), np.arange(len(x)) % FOLDS
+    size, folds = len(chosen), _folds(groups[sample])
     best, best_density, distances = 1, -np.inf, np.full(1, size)
     for count in COUNTS:
         is_too_many = count * size**2 > 2 * MOST_NUMBERS or len(x) < 2 * count * (LEAST_ROWS + size)
@@ -71,6 +73,14 @@ def find_region(features: Matrix, weights: Vector, chosen: Indices) -> DataRegio
     degrees = min(max(distances.mean(), 1), size)
     limit = max(chi_squared(degrees, NORMAL_TAIL), MARGIN * np.quantile(distances, INSIDE))
     return DataRegion(features=chosen.tolist(), ellipsoids=ellipsoids, limit=rounded(limit))
+
+
+def _folds(groups: Indices) -> Indices:
+    """Deal whole groups in turn. Else ellipsoids would hug each, and every new one seem remote."""
+    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+    if len(firsts) < LEAST_GROUPS:
+        return np.arange(len(groups)) % FOLDS
+    return np.asarray(firsts.argsort().argsort()[places] % FOLDS)
 
 
 def level_gaps(x: Matrix) -> Vector:

@@ -34,7 +34,7 @@ def summarise(model: Predictor, *evidence: Evidence) -> Summaries:
     features, weights = evidence[0].features, evidence[0].weights
     effects, class_effects = measure_effects(model, features, weights)
     leading = _leading_features(model.inputs, effects, features)
-    region = find_region(features, weights, leading)
+    region = find_region(features, weights, evidence[0].groups, leading)
     add_frontier(region, features, weights)
     points = nearest_points(model.inputs, features[some_rows(weights, SCATTER_ROWS)])
     summaries = Summaries(
