@@ -24,7 +24,7 @@ from era_lab.scenarios.experiment import compose
 
 TARGETS = {"burgers": 5e-5, "poisson": 1e-7, "helmholtz": 2e-5, "convection": 1e-6, "wave": 3e-5}
 MOST_SECONDS = 20
-TUNING_SEEDS = (100, 101)
+TUNING_SEEDS = (100, 101, 102)
 # Tuning goes through these in turn, from the first value of each, and keeps whatever is faster.
 GRID = {
     "later": ["tanh", "sine"],  # the activation after a first layer of sines
@@ -34,11 +34,11 @@ GRID = {
     "epochs": [5, 3, 10],  # in a round, which `solve` has no option for
 }
 TUNED = {  # ours, and the peer's
-    "burgers": (("tanh", 15, 4, 1400, 5), ("tanh", 15, 4, 800, 3)),
-    "poisson": (("sine", 8, 3, 800, 5), ("tanh", 10, 3, 400, 10)),
-    "helmholtz": (("sine", 15, 3, 800, 5), ("tanh", 12, 4, 800, 3)),
-    "convection": (("sine", 10, 3, 800, 5), ("sine", 8, 3, 800, 5)),
-    "wave": (("sine", 8, 4, 800, 5), ("tanh", 12, 5, 800, 5)),
+    "burgers": (("tanh", 15, 4, 800, 5), ("tanh", 15, 4, 800, 3)),
+    "poisson": (("sine", 8, 3, 800, 5), ("tanh", 8, 3, 400, 3)),
+    "helmholtz": (("sine", 15, 3, 800, 5), ("tanh", 12, 5, 800, 5)),
+    "convection": (("sine", 10, 3, 800, 5), ("sine", 10, 3, 800, 5)),
+    "wave": (("sine", 12, 4, 800, 5), ("tanh", 12, 5, 800, 5)),
 }
 
 
