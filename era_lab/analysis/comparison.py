@@ -155,12 +155,22 @@ def _names(experiment: Experiment) -> tuple[str, ...]:
     return tuple(form.name for form in experiment.short_forms.values())
 
 
+def _is_an_object(experiment: Experiment) -> bool:
+    """Whether its task came from Python, so that no name and options describe it."""
+    return experiment.resolved()["task"] is None
+
+
+def _task(experiment: Experiment) -> str:
+    return experiment.task.checksum() if _is_an_object(experiment) else experiment.labels["task"]
+
+
 def method_of(experiment: Experiment) -> tuple[str, ...]:
     return tuple(experiment.labels[kind] for kind in PLURALS if kind != "task")
 
 
 # Ways to know an experiment again, from the strictest to the loosest.
 LIKENESSES: list[Callable[[str, Experiment], Hashable]] = [
+    lambda scenario, e: (scenario, e.title, _task(e), method_of(e), _settings(e), e.settings.seed),
     lambda scenario, e: (scenario, e.title, *e.labels.values(), _settings(e), e.settings.seed),
     lambda scenario, e: (scenario, e.title, *e.labels.values(), _settings(e)),
     lambda _, e: (e.task.checksum(), method_of(e), _settings(e)),

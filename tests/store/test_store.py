@@ -364,3 +364,21 @@ def test_nothing_measures_a_task_that_is_not_thread_safe_while_it_trains(jobs, m
     for stored in era_lab.open_store("s.db").results():
         assert stored.runs == 8
         assert list(stored.test_errors) == [task.test_error(w) for w in stored.weights]
+
+
+def store_bowls(store, *centres):
+    """Tasks that only their data tell apart. The further ones cost more."""
+    for centre in centres:
+        task = era_lab.Function(lambda w, centre=centre: float((w[0] - centre) ** 4), size=1)
+        for method in ("bfgs", "cg"):
+            era_lab.run(task, method, runs=20, goal=1e-8, store=store)
+
+
+def test_two_stores_match_tasks_from_python_in_any_order(cli):
+    store_bowls("a.db", 1.0, 500.0)
+    store_bowls("b.db", 500.0, 1.0)
+    outcome = cli("compare a.db b.db")
+    assert outcome.out.strip() == "Experiments compared: 4. Identical: 4. Regressions: 0."
+    assert outcome.status == 0
+    store_bowls("c.db", 2.0, 600.0)
+    assert "Changed throughout: the task's data" in cli("compare a.db c.db").out
