@@ -226,5 +226,7 @@ def changes(a: Experiment, b: Experiment) -> list[str]:
 
 def _facts(experiment: Experiment) -> dict[str, object]:
     facts: dict[str, object] = {kind: label for kind, label in experiment.labels.items() if label}
+    if _is_an_object(experiment):  # its label only gives its place in one store
+        facts["task"] = "from Python"
     facts |= experiment.settings.model_dump(exclude_none=True)
     return facts | experiment.stored_versions

@@ -90,6 +90,19 @@ class Record(pydantic.BaseModel):
         forms = self.short_forms | {"task": ShortForm(form.name, form.options | {"instance": "0"})}
         return self.model_copy(update={"components": components, "short_forms": forms})
 
+    def numbered(self, seen: dict[str, list[str]]) -> "Record":
+        """Tell a task that was an object from others of its class, whose checksums `seen` lists."""
+        if self.components["task"] is not None:
+            return self
+        name = self.short_forms["task"].name
+        checksums = seen.setdefault(name, [])
+        if self.checksum not in checksums:
+            checksums.append(self.checksum)
+        if not (place := checksums.index(self.checksum)):
+            return self
+        forms = self.short_forms | {"task": ShortForm(f"{name} ({place + 1})", {})}
+        return self.model_copy(update={"short_forms": forms})
+
 
 def _short_form(label: object) -> ShortForm:
     try:

@@ -110,11 +110,12 @@ class Store:
         with transaction(self.path) as db:
             query = "SELECT slot, time, digest, document FROM submissions ORDER BY id"
             rows = db.execute(query).fetchall()
+        seen: dict[str, list[str]] = {}
         for slot, time, expected, document in rows:
             if digest(document) != expected:
                 raise damaged(self.path, "a description of experiments fails its checksum")
             try:
-                yield slot, _scenario(Submission.model_validate_json(document), str(time))
+                yield slot, _scenario(Submission.model_validate_json(document), str(time), seen)
             except pydantic.ValidationError as error:
                 place = ".".join(map(str, error.errors()[0]["loc"])) or "JSON"
                 raise damaged(self.path, f"a description has a wrong {place}") from None
@@ -171,8 +172,9 @@ def _slot(submission: Submission) -> str:
     )
 
 
-def _scenario(submission: Submission, time: str) -> Scenario:
-    alone = [StoredExperiment.of(record.upgraded(), time) for record in submission.experiments]
+def _scenario(submission: Submission, time: str, seen: dict[str, list[str]]) -> Scenario:
+    records = [record.upgraded().numbered(seen) for record in submission.experiments]
+    alone = [StoredExperiment.of(record, time) for record in records]
     experiments: list[Experiment] = [
         replace(one, rivals={name: alone[place] for name, place in one.record.rivals.items()})
         for one in alone

@@ -382,3 +382,11 @@ def test_two_stores_match_tasks_from_python_in_any_order(cli):
     assert outcome.status == 0
     store_bowls("c.db", 2.0, 600.0)
     assert "Changed throughout: the task's data" in cli("compare a.db c.db").out
+
+
+def test_tasks_from_python_have_names_of_their_own(cli):
+    store_bowls("a.db", 1.0, 500.0)
+    tasks = [experiment.labels["task"] for experiment in open_store("a.db").experiments()]
+    assert tasks == ["function", "function", "function (2)", "function (2)"]
+    for command in ("results a.db", "results a.db --format latex", "compare a.db"):
+        assert "function (2)" in cli(command).out
