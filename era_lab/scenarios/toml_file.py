@@ -1,14 +1,16 @@
 """Reads a TOML file, and explains a mistake in its syntax."""
 
 import re
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tomli  # before Python 3.14, the errors of `tomllib` hold their line only as prose
 
 from era_lab.errors import InputError
 from era_lab.scenarios.toml_lines import MAX_DOTS, overlong_key
 
+DATABASE_HEADER = b"SQLite format 3\0"
 MAX_CHARACTERS = 2_000_000
 HINTS = {  # by what the faulty line holds
     r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
@@ -40,6 +42,8 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
 def _read(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
+            if cast("BufferedReader", file.buffer).peek().startswith(DATABASE_HEADER):
+                raise InputError(f"{path} is no scenario. Give a result store as --store {path}.")
             text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None

@@ -390,3 +390,11 @@ def test_tasks_from_python_have_names_of_their_own(cli):
     assert tasks == ["function", "function", "function (2)", "function (2)"]
     for command in ("results a.db", "results a.db --format latex", "compare a.db"):
         assert "function (2)" in cli(command).out
+
+
+@pytest.mark.parametrize("command", ["replay", "run"])
+def test_a_store_in_place_of_a_scenario_is_known_as_one(cli, command):
+    era_lab.run("xor", runs=2, store="a.db")
+    outcome = cli(f"{command} a.db")
+    assert outcome.status == 2
+    assert "a.db is no scenario. Give a result store as --store a.db." in outcome.err
