@@ -1,14 +1,17 @@
 """`era_lab.run`: one experiment, from Python."""
 
 from collections.abc import Callable
+from inspect import signature
 from os import PathLike
 from typing import Any
 
 from era_lab.analysis.result import Result
 from era_lab.core.arrays import Vector
+from era_lab.core.options import OptionError
 from era_lab.core.task import Task
+from era_lab.errors import suggest
 from era_lab.host.specs import Spec
-from era_lab.scenarios.experiment import compose
+from era_lab.scenarios.experiment import Settings, compose
 from era_lab.store import Store
 from era_lab.store.runner import StoringRunner
 
@@ -51,6 +54,7 @@ def run(
         **more: Any other setting of a scenario, such as `max_seconds`; or `starts`, with a row of
             weights for each run.
     """
+    _check_names(more)
     more |= dict(runs=runs, seed=seed, goal=goal, max_epochs=max_epochs, max_efes=max_efes)
     experiment = compose(task, optimiser, step, strategy, **more)
     with StoringRunner(jobs, store, scheduler) as runner:
@@ -63,6 +67,14 @@ def run(
     if job.error is not None:
         raise job.error
     return Result.of_job(job)
+
+
+def _check_names(more: dict[str, Any]) -> None:
+    """A misspelt argument, such as `optimizer`, arrives among the settings."""
+    known = {*signature(run).parameters, *Settings.model_fields, "starts"} - {"more"}
+    for key in more:
+        if key not in known:
+            raise OptionError(f"An experiment has no option '{key}'. {suggest(key, known)}", key)
 
 
 def _hand_over_best(runner: StoringRunner, keep_best: Callable[[Vector], object]) -> None:

@@ -149,3 +149,12 @@ def test_the_best_weights_outlive_an_exception():
     with pytest.raises(era_lab.EraLabError, match="instrument"):
         era_lab.run(task, runs=1, keep_best=kept.append)
     assert np.sum(kept[0] ** 4) == min(task.seen) < task.seen[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [("optimizer", "optimiser"), ("job", "jobs"), ("start", "starts"), ("patiense", "patience")],
+)
+def test_a_misspelt_argument_gets_the_nearest_name(given, meant):
+    with pytest.raises(era_lab.InputError, match=f"no option '{given}'. Did you mean '{meant}'"):
+        era_lab.run("xor", **{given: 1})
