@@ -145,7 +145,8 @@ def standing_columns(methods: Methods, by: Cost) -> list[TableColumn]:
         show = show_figure(criterion, contest[0])
         cells = [show(figure.value(result)) for result in results]
         intervals = [span(show, figure.interval(result, 0.95)) for result in results]
-        columns.append(TableColumn(label, cells, intervals=intervals))
+        heading = f"{clock_of(contest)} /success" if criterion == "seconds_per_success" else label
+        columns.append(TableColumn(heading, cells, intervals=intervals))
     rates = [duration(seconds_per_efe(r)) + (PLAIN_PYTHON if r in plain else "") for r in results]
     return [*columns, TableColumn(f"{clock_of(contest)} /EFE", rates)]
 

@@ -261,3 +261,10 @@ def test_stores_with_nothing_in_common_are_refused(cli):
     cli("run --task xor --store a.db --runs 5")
     cli("run --task xor:output=linear --goal 0.02 --optimiser bfgs --store b.db --runs 5")
     assert cli("compare a.db b.db").status == 2
+
+
+def test_a_ranking_heads_the_time_for_each_success_as_the_results_do(cli):
+    for method in ("lm", "bfgs"):
+        era_lab.run("xor", method, runs=10, store="times.db")
+    [heading] = [line for line in cli("compare times.db").out.splitlines() if "rank" in line]
+    assert heading.split()[-3:] == ["ERT", "/success", "/EFE"]
