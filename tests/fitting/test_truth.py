@@ -296,6 +296,14 @@ def test_intervals_suit_known_groups_and_new_ones(tmp_path):
     assert widths[0] < 0.5 and 3 < widths[1] < 8  # the noise alone needs 0.33, and a new group 3.3
 
 
+def test_most_rows_may_repeat_one_setting():
+    random = np.random.default_rng(0)
+    X = np.r_[np.zeros((200, 2)), random.normal(size=(30, 2))]
+    model = era_lab.fit(X, X.sum(axis=1) + random.normal(0, 0.1, 230), recipes=["linear"])
+    assert rmse(model.predict(X), X.sum(axis=1)) < 0.05
+    assert not any(model.doubts(X[:200]))
+
+
 def test_the_test_within_groups_learns_nothing_from_its_own_targets(monkeypatch):
     """Cuts and the effects of categories lie in a network's view, and come from the targets."""
     random, train, views = np.random.default_rng(0), NetworkPlanner.train, {True: [], False: []}

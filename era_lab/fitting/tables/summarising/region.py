@@ -78,9 +78,9 @@ def find_region(features: Matrix, weights: Vector, groups: Indices, chosen: Indi
 def _folds(groups: Indices) -> Indices:
     """Deal whole groups in turn. Else ellipsoids would hug each, and every new one seem remote."""
     _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-    if len(firsts) < LEAST_GROUPS:
-        return np.arange(len(groups)) % FOLDS
-    return np.asarray(firsts.argsort().argsort()[places] % FOLDS)
+    folds = np.asarray(firsts.argsort().argsort()[places] % FOLDS)
+    is_lopsided = 2 * np.bincount(folds).max() > len(folds)  # the rest would fill no ellipsoids
+    return np.arange(len(folds)) % FOLDS if len(firsts) < LEAST_GROUPS or is_lopsided else folds
 
 
 def level_gaps(x: Matrix) -> Vector:
