@@ -22,7 +22,7 @@ LARGEST_NUMBER = 1e150  # its square is still a float
 SHORT_CLOCK = re.compile(r"\d+:[0-5]\d(\.\d+)?")
 IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|(row|case|sample|serial)[ _.]?(no\.?|number)"
-    r"|index|idx|row|#|unnamed: \d+)|.*[a-z](Id|ID)"
+    r"|index|idx|row([ _.]?names?)?|#|unnamed: \d+)|.*[a-z](Id|ID)"
 )
 # Measurements have such names too, as NO for nitric oxide, so the values must count the rows.
 COUNTER = re.compile(

@@ -167,3 +167,9 @@ def test_a_plugin_gets_a_table_as_arrays():
     rows = encode_table({"x": X, "y": Z}, validation=0.25)
     assert [len(part[0]) for part in rows[:3]] == [36, 12, 12]
     np.testing.assert_allclose(np.hstack(rows.training).std(axis=0), 1)
+
+
+@pytest.mark.parametrize("name", ["rownames", "row.names", "rowname"])
+def test_r_s_row_names_are_no_input(name, tmp_path):
+    path = saved(tmp_path, {name: range(1, 61), "x": X, "y": Z})
+    assert era_lab.fit(path, recipes=["linear"]).report.inputs == ["x"]
