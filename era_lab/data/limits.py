@@ -14,7 +14,7 @@ def check_size(size: int, path: Path) -> None:
         raise InputError(f"{path} is too large: the limit is {MAX_BYTES / 1e6:g} MB, unpacked.")
 
 
-def check_cells(cells: int, columns: int, path: Path) -> None:
+def check_cells(cells: int, columns: int, path: Path | str) -> None:
     if cells > MAX_CELLS or columns > MAX_COLUMNS:
         raise InputError(
             f"{path} is too large: the limits are {MAX_CELLS:,} cells and {MAX_COLUMNS:,} columns."

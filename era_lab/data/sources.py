@@ -102,8 +102,8 @@ def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
         return read_parquet(path)
     skip = options.skip or 0
     if suffix in WORKBOOKS:
-        rows, notices = sheet_rows(path, options.sheet, expected)
-        table = _of_rows([row for row in rows if row.number > skip], "", path, options, expected)
+        rows, source, notices = sheet_rows(path, options.sheet, expected)
+        table = _of_rows([row for row in rows if row.number > skip], "", source, options, expected)
     else:
         lines, notices = read_lines(path, options.encoding)
         lines[:skip] = ["\n"] * min(skip, len(lines))  # the rest keep their numbers
@@ -111,7 +111,7 @@ def _read(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
         if suffix == ".arff":
             table = read_arff(lines, path)
         else:
-            table = _of_rows(*text_rows(lines, path, expected), path, options, expected)
+            table = _of_rows(*text_rows(lines, path, expected), str(path), options, expected)
     return replace(table, notices=(*notices, *table.notices))
 
 
@@ -123,12 +123,12 @@ def _is_plain_text(start: bytes) -> bool:
 
 
 def _of_rows(
-    rows: list[Row], separator: str, path: Path, options: ReadOptions, expected: Collection[str]
+    rows: list[Row], separator: str, source: str, options: ReadOptions, expected: Collection[str]
 ) -> Table:
     headers = HeaderFinder(options.header, expected)
-    block, notices = find_table(rows, str(path), headers, takes_first=options.skip is not None)
+    block, notices = find_table(rows, source, headers, takes_first=options.skip is not None)
     width, count = block.shape.width, block.shape.width * len(block.body)
-    check_cells(count, width, path)
+    check_cells(count, width, source)
     whole = (cells if len(cells) == width else cells[:width] for _, cells, _ in block.body)
     cells = np.fromiter(chain.from_iterable(whole), object, count).reshape(-1, width).T
     headings = block.header.texts if block.header else [""] * width
@@ -138,4 +138,4 @@ def _of_rows(
     names = distinct_names([headings[i] for i in used], "column")
     columns = tuple(Column(name, cells[i]) for name, i in zip(names, used, strict=True))
     numbers = np.array([row.number for row in block.body], np.int64)
-    return Table(columns, numbers, bool(block.header), str(path), tuple(notices), separator)
+    return Table(columns, numbers, bool(block.header), source, tuple(notices), separator)

@@ -455,3 +455,11 @@ def test_the_sheet_with_a_named_column_wins_over_a_cover_with_numbers(tmp_path):
     assert table.names == ["load", "wear"] and "sheet 2 of 2" in table.notices[0]
     for expected in ([], ["-1"], ["absent"]):
         assert "sheet 1 of 2" in as_table(path, expected=expected).notices[0]
+
+
+def test_an_error_names_the_sheet_that_was_guessed(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "study.xlsx") as book:
+        FRAME.describe().T.to_excel(book, sheet_name="Summary")
+        FRAME.to_excel(book, sheet_name="Trials")
+    with pytest.raises(InputError, match=r"\(sheet 'Summary', one of 2\) has no column 'loss'"):
+        as_table(path).column("loss")

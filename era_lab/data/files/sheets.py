@@ -21,8 +21,8 @@ POSITION = re.compile(r"-?\d+|column\d+")  # which names a column that has no he
 
 def sheet_rows(
     path: Path, sheet: str | None, expected: Collection[str]
-) -> tuple[list[Row], list[str]]:
-    """Return the rows of the named sheet, or else of the likeliest visible one."""
+) -> tuple[list[Row], str, list[str]]:
+    """Read the named or the likeliest sheet. Return its rows, its name in errors, and notices."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -43,10 +43,9 @@ def sheet_rows(
             "Open it in a spreadsheet program, and save it again."
         ) from None
     if sheet is not None or len(visible) < 2:
-        return rows, []
-    return rows, [
-        Caution(f"Read sheet {place} of {len(visible)}; the option 'sheet' names another.")
-    ]
+        return rows, str(path), []
+    notice = Caution(f"Read sheet {place} of {len(visible)}; the option 'sheet' names another.")
+    return rows, f"{path} (sheet {visible[place - 1]!r:.40}, one of {len(visible)})", [notice]
 
 
 def _likeliest(
