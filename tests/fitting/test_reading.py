@@ -173,3 +173,12 @@ def test_a_plugin_gets_a_table_as_arrays():
 def test_r_s_row_names_are_no_input(name, tmp_path):
     path = saved(tmp_path, {name: range(1, 61), "x": X, "y": Z})
     assert era_lab.fit(path, recipes=["linear"]).report.inputs == ["x"]
+
+
+def test_formulas_that_were_never_calculated_are_called_empty(tmp_path):
+    frame, path = pd.DataFrame({"x": X, "twice": "=2*A2", "y": Z}), tmp_path / "a.xlsx"
+    frame.to_excel(path, index=False, engine="openpyxl")
+    with pytest.warns(DataWarning, match="'twice': it is empty"):
+        era_lab.fit(path, **QUICK)
+    with pytest.raises(InputError, match=r"'twice' .* has no values.*formulas"):
+        era_lab.fit(path, target="twice")

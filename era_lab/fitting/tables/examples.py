@@ -179,6 +179,11 @@ def _rows_with_targets(
         presences.append(present)
         if len(rows := table.rows[~present]) == 0:
             continue
+        if not present.any():
+            raise InputError(
+                f"Column '{target.name}' of {table.source} has no values. If it holds a "
+                "workbook's formulas, open that in a spreadsheet program, and save it again."
+            )
         if np.count_nonzero(np.all(presences, axis=0) if is_joint else present) < FEW_ROWS:
             raise InputError(
                 f"Row {rows[0]}, column '{target.name}' of {table.source} has no value, "

@@ -131,7 +131,9 @@ def prepare(examples: Examples, rows: Indices) -> Prepared:
         part, varies = learn(column, notices)
         (inputs if varies else constant).append(part)
     where = "" if len(rows) == len(examples.table) else " in the training rows"
-    notices += [Caution(f"Left out '{part.name}': it is constant{where}.") for part in constant]
+    for part in constant:
+        state = "constant" if any(others[part.name].take(rows).labels) else "empty"
+        notices.append(Caution(f"Left out '{part.name}': it is {state}{where}."))
     inputs = inputs or constant[:1]  # a network needs an input, even to learn a mean
     targets: list[Number | Classes] = []
     if examples.classes:
