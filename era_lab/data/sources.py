@@ -23,6 +23,7 @@ from era_lab.data.files.text import text_rows
 from era_lab.data.files.weka import read_arff
 from era_lab.data.frames import of_object
 from era_lab.data.limits import check_cells, check_size
+from era_lab.data.notices import Caution, listed
 from era_lab.data.tables import Table, distinct_names
 from era_lab.data.writing import head
 from era_lab.errors import InputError
@@ -137,5 +138,18 @@ def _of_rows(
         used = list(range(used[-1] + 1))
     names = distinct_names([headings[i] for i in used], "column")
     columns = tuple(Column(name, cells[i]) for name, i in zip(names, used, strict=True))
+    last_named = max((place for place, i in enumerate(used) if headings[i]), default=len(used))
+    if notes := _side_notes(columns, last_named + 1, expected):
+        columns = tuple(column for column in columns if column.name not in notes)
+        notices.append(Caution(f"Passed over notes beside the table: {listed('column', notes)}."))
     numbers = np.array([row.number for row in block.body], np.int64)
     return Table(columns, numbers, bool(block.header), source, tuple(notices), separator)
+
+
+def _side_notes(columns: tuple[Column, ...], named: int, expected: Collection[str]) -> list[str]:
+    """Name the mostly empty columns that follow the named ones, unless they were asked for."""
+    if named >= len(columns):
+        return []
+    filled = {column.name: np.count_nonzero(column.cells != "") for column in columns}
+    half = max(filled.values()) / 2
+    return [name for name in list(filled)[named:] if filled[name] < half and name not in expected]

@@ -463,3 +463,15 @@ def test_an_error_names_the_sheet_that_was_guessed(tmp_path):
         FRAME.to_excel(book, sheet_name="Trials")
     with pytest.raises(InputError, match=r"\(sheet 'Summary', one of 2\) has no column 'loss'"):
         as_table(path).column("loss")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_notes_beside_the_table_are_no_columns(suffix, tmp_path):
+    grid, path = pd.DataFrame([NAMES, *VALUES], columns=range(3)), tmp_path / f"a.{suffix}"
+    grid = grid.reindex(columns=range(6)).astype(object)
+    grid.iloc[2:4, 4:] = [["mean", 45.5], ["count", 12]]
+    (grid.to_csv if suffix == "csv" else grid.to_excel)(path, header=False, index=False)
+    table = as_table(path)
+    assert table.names == NAMES and "notes beside the table" in table.notices[0]
+    np.testing.assert_array_equal(table.column("loss").numbers, VALUES[:, 2])
+    assert as_table(path, expected=["column5"]).names == [*NAMES, "column5"]
