@@ -22,13 +22,14 @@ DIRECTIVES = (
 
 
 def following_cells(table: Table, timeline: Timeline, count: int) -> dict[str, list[str]]:
-    """Return the next samples' cells in each column of times, or else ISO dates in the first."""
+    """Return the next samples' cells in each column of times, or else ISO times in the first."""
     following = timeline.following(count)
     if following is None or timeline.instants is None:
         return {}
     samples = timeline.present[-EXAMPLES:]
     columns = [table.column(name).take(timeline.rows[samples]) for name in timeline.time]
-    if following.dtype.kind == "f":
+    seconds = following if following.dtype.kind == "f" else None
+    if seconds is not None:
         if np.isfinite(columns[0].numbers).all() and not columns[0].holds_clocks:
             return {timeline.time[0]: [f"{number:.12g}" for number in following]}
         following = as_dates(following)
@@ -40,7 +41,14 @@ def following_cells(table: Table, timeline: Timeline, count: int) -> dict[str, l
                 name: ["".join(spell(time) for spell in spellers) for time in following.tolist()]
                 for name, spellers in spellings.items()
             }
+    if seconds is not None:  # times with no date, such as 25:00:00
+        return {timeline.time[0]: list(map(_clock, seconds.tolist()))}
     return {timeline.time[0]: np.datetime_as_string(following, "auto").tolist()}
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds, 6), 60)
+    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:09.6f}".rstrip("0").removesuffix(".")
 
 
 def _spelling(column: Column, times: list[datetime]) -> list[Speller]:

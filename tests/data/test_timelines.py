@@ -194,6 +194,19 @@ def test_the_next_times_are_written_like_the_others(frequency, form):
     assert following_cells(table, found, ROWS) == {"date": cells[ROWS:]}
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([f"{hour}:00:00" for hour in range(ROWS)], ["60:00:00", "61:00:00"]),
+        ([f"9:30:{half / 2:04.1f}" for half in range(ROWS)], ["9:30:30", "9:30:30.5"]),
+    ],
+)
+def test_times_with_no_date_go_on_without_one(cells, expected):
+    table = as_table({"time": cells, "y": np.ones(ROWS)})
+    found = read_timeline(table, [table.column("y")], ["time"])
+    assert following_cells(table, found, 2) == {"time": expected}
+
+
 @pytest.mark.parametrize(("hours", "days"), [((9, 16), 5), ((6, 22), 7), ((8, 17), 6)])
 def test_working_hours_go_on_in_working_hours(hours, days):
     dates = pd.date_range("2024-06-03", periods=2000, freq="30min")
