@@ -53,6 +53,20 @@ def test_specimens_that_were_measured_often(form):
     assert np.mean(covered) >= 0.85
 
 
+def test_a_network_that_learns_the_noise_of_specimens_does_not_oust_the_rest():
+    random, noise = np.random.default_rng(0), 0.5
+
+    def measured(count):
+        own = random.normal(size=(count, 3)).repeat(4, axis=0)
+        X = random.permutation(np.c_[own, random.normal(size=own.shape)])
+        return X, X[:, 0] + np.tanh(X[:, 3]) + random.normal(0, noise, len(X))
+
+    model = era_lab.fit(*measured(75))
+    assert "may be related" in str(model.report)
+    X, y = measured(500)
+    assert rmse(model.predict(X), y) < 1.2 * noise
+
+
 def test_a_random_split_may_be_asked_for():
     X, y = specimens(np.random.default_rng(0), 40, ages=True)
     cautious, hopeful = (era_lab.fit(X, y, effort=0.2, related=guess) for guess in ("auto", "none"))

@@ -219,9 +219,7 @@ class Learner:
         prepared = self._scaled(rows, is_log)
         folds = [Fold(*(self._without(side, suspects) for side in fold)) for fold in self._folds]
         deal = min(self._fold_count(self._rows), self.splitter.grouping.count(self._rows))
-        race = Race(
-            self.planner(prepared), folds, deal, self.splitter.grouping, every_row=self._every_row
-        )
+        race = Race(self.planner(prepared), folds, deal, self.splitter, every_row=self._every_row)
         if not race.open():
             return None
         left_out = np.union1d(suspects, self.prepared.examples.wild_rows)

@@ -12,7 +12,7 @@ from era_lab.fitting.tables.search import mixing, recipes, tuning, wide
 from era_lab.fitting.tables.search.relevance import correlations, effects, selected
 from era_lab.fitting.tables.search.standings import Entrant, Standings
 from era_lab.fitting.tables.search.training import NetworkPlanner, PlannedNetwork
-from era_lab.fitting.tables.validation.folds import Fold, Grouping
+from era_lab.fitting.tables.validation.folds import Fold, Splitter
 
 
 class Race(Standings):
@@ -21,7 +21,7 @@ class Race(Standings):
         planner: NetworkPlanner,
         folds: list[Fold],
         deal: int,
-        grouping: Grouping,
+        splitter: Splitter,
         *,
         every_row: bool,
     ) -> None:
@@ -29,9 +29,9 @@ class Race(Standings):
 
         `deal` is how many folds cover the rows once.
         """
-        super().__init__(planner, folds, grouping)
+        super().__init__(planner, folds, splitter.grouping)
         self.options, self.deal, self._every_row = planner.options, deal, every_row
-        self._is_doubtful = grouping.is_doubtful
+        self._splitter, self._is_doubtful = splitter, splitter.grouping.is_doubtful
         self._may_widen = self.is_long and not every_row and self.options.is_automatic
         self._progress = (0.0, 0.0)
 
@@ -166,9 +166,24 @@ class Race(Standings):
 
     def _keep_close_fits(self) -> None:
         """New rows may come from the known groups, so a model must do justice to those too."""
-        losses = {one: self.planner.loss(one.nets[0], one.nets[0].rows) for one in self.entrants}
-        most = tuning.LOOSEST_FIT**2 * min(losses.values())
-        self.entrants = [one for one in self.entrants if losses[one] <= most]
+        losses = self._losses_in_known_groups()
+        most = tuning.LOOSEST_FIT**2 * min(losses.values(), default=math.inf)
+        self.entrants = [one for one in self.entrants if losses.get(one, 0.0) <= most]
+
+    def _losses_in_known_groups(self) -> dict[Entrant, float]:
+        """Judge on a random fold, since a network that learns the noise has a low training error.
+
+        On a long table none can do that, so its training errors serve.
+        """
+        loss = self.planner.loss
+        if self.is_long:
+            return {one: loss(one.nets[0], one.nets[0].rows) for one in self.entrants}
+        training, checking = next(self._splitter.at_random().folds(self.rows, tuning.USUAL_FOLDS))
+        planned = [self.plan_on(one, training) for one in self.entrants]
+        nets = self._spend(planned, "testing within groups")
+        return {
+            one: loss(net, checking) for one, net in zip(self.entrants, nets, strict=True) if net
+        }
 
     def _cross_validate(self) -> None:
         """Cover the rows once, and then deal them again for as long as the budget lasts."""
@@ -280,11 +295,14 @@ class Race(Standings):
             (entrant, fold) for entrant in entrants for fold in range(len(entrant.nets), folds)
         ]
         wanted.sort(key=lambda pair: pair[1])  # so that an interruption leaves whole folds
-        nets = [self._plan(*pair) for pair in wanted]
-        done = self.planner.spent + np.array([0.0, sum(net.work for net in nets)])
-        first, last = tuning.RACE_PROGRESS * np.interp(done, (0.0, self.budget), self._progress)
-        trained = self.planner.train(nets, stage, (first, last))
+        trained = self._spend([self._plan(*pair) for pair in wanted], stage)
         for (entrant, fold), net in zip(wanted, trained, strict=True):
             if net is not None and len(entrant.nets) == fold:
                 entrant.nets.append(net)
                 entrant.outputs.append(net.outputs(self.data.features[self.folds[fold].checking]))
+
+    def _spend(self, nets: list[PlannedNetwork], stage: str) -> list[PlannedNetwork | None]:
+        """Train them, and show their work as a share of the budget."""
+        done = self.planner.spent + np.array([0.0, sum(net.work for net in nets)])
+        first, last = tuning.RACE_PROGRESS * np.interp(done, (0.0, self.budget), self._progress)
+        return self.planner.train(nets, stage, (first, last))

@@ -39,7 +39,7 @@ LEAST_NETWORKS = 6  # no network may take more than its share among so many
 SHORT_TRIAL = 0.5  # of the usual epochs, where the opening only chooses what to grow
 MANY_FEATURES = 15  # from which a sparse twin of the first recipes races too,
 FEW_MATTER = 0.4  # if forward selection keeps no more than this share of them
-LOOSEST_FIT = 2.5  # times the least training RMSE, where new rows may be of the known groups
+LOOSEST_FIT = 1.5  # times the least RMSE on rows of known groups, where new rows may be such
 RELATED = 0.5  # with fewer independent units than this share of the rows, they count as related
 
 # The weights of a network: one for each row, within these limits.

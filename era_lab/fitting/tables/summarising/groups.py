@@ -8,7 +8,6 @@ from era_lab.core.arrays import Indices, Matrix
 from era_lab.fitting.tables.search import tuning
 from era_lab.fitting.tables.search.learning import Learner
 from era_lab.fitting.tables.summarising.evidence import Evidence
-from era_lab.fitting.tables.validation.folds import Grouping, Splitter
 from era_lab.models.summaries.errors import KnownGroups, cells_of
 
 LEAST_ROWS = 5  # of a group whose place is stored, as of a patch
@@ -44,8 +43,7 @@ def within_groups(
         return None
     race = learner.trial.race
     leaders, shares = race.leaders()
-    splitter = learner.splitter
-    at_random = Splitter(Grouping(np.arange(len(splitter.strata))), splitter.strata, splitter.seed)
+    at_random = learner.splitter.at_random()
     checked, outputs = np.empty(0, np.int64), []
     for training, checking in at_random.folds(learner.sound(rows), tuning.USUAL_FOLDS):
         # Planned anew, since cuts and the effects of categories are learnt from the targets.

@@ -1,7 +1,7 @@
 """Holds rows out so that related ones stay together, and each class keeps its share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +69,10 @@ class Splitter:
                 if is_sequence and len(groups) >= 3 * parts:  # a block on each side
                     is_near = (numbers >= own.min() - 1) & (numbers <= own.max() + 1)
                 yield Fold(rows[~is_near], rows[is_checked])
+
+    def at_random(self) -> "Splitter":
+        """Return one that splits groups, so that the rows it holds out are of known ones."""
+        return replace(self, grouping=Grouping(np.arange(len(self.strata))))
 
     def _ordered(self, rows: Indices, deal: int) -> list[Indices]:
         """Return each class's groups in an order that only the seed and their places decide."""
