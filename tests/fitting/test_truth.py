@@ -293,20 +293,25 @@ def test_many_heavy_tailed_correlated_inputs():
 
 
 def test_intervals_suit_known_groups_and_new_ones(tmp_path):
+    """Thirty groups leave one table's coverage of new ones anywhere from 70% to 100%."""
     random = np.random.default_rng(0)
 
     def measured(groups, times):
         X = np.column_stack([groups[:, :4].repeat(times, axis=0), random.normal(size=600)])
         return X, groups[:, 4].repeat(times) + X[:, 4] + 0.1 * random.normal(size=600)
 
-    known, order = random.normal(size=(30, 5)), random.permutation(600)
-    X, y = measured(known, 20)
-    era_lab.fit(X[order], y[order]).save(tmp_path / "model.json")
-    model, widths = era_lab.load(tmp_path / "model.json"), []
-    for X, y in (measured(known, 20), measured(random.normal(size=(600, 5)), 1)):
-        low, high = model.interval(X)
-        assert 0.85 <= np.mean((low <= y) & (y <= high)) < 0.98
-        widths.append(np.median(high - low))
+    covered, widths = np.empty((2, 5, 2))
+    for table in range(5):
+        known, order = random.normal(size=(30, 5)), random.permutation(600)
+        X, y = measured(known, 20)
+        era_lab.fit(X[order], y[order]).save(tmp_path / "model.json")
+        model, new = era_lab.load(tmp_path / "model.json"), random.normal(size=(600, 5))
+        for kind, (X, y) in enumerate([measured(known, 20), measured(new, 1)]):
+            low, high = model.interval(X)
+            covered[table, kind] = np.mean((low <= y) & (y <= high))
+            widths[table, kind] = np.median(high - low)
+    assert all(0.85 <= share < 0.98 for share in covered.mean(axis=0))
+    widths = widths.mean(axis=0)
     assert widths[0] < 0.5 and 3 < widths[1] < 8  # the noise alone needs 0.33, and a new group 3.3
 
 
