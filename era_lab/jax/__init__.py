@@ -1,5 +1,6 @@
 """Train a JAX pytree with era-lab's methods, or make it a task."""
 
+import warnings
 from typing import Any
 
 try:
@@ -31,6 +32,7 @@ def task(
             or, without f, X and y, `loss(params)`. A function gives a number, or else residuals.
     """
     check_arguments(X, y, loss, f)
+    _point_out_whole_numbers(params)
     if X is None:
         return task_of_loss(TreeAdapter(params, None, lambda tree, _: loss(tree)))
     targets = checked_data(y, "y")
@@ -79,3 +81,12 @@ def train(
         vars(error)["best_params"] = best[-1]
         raise
     return best[-1], result
+
+
+def _point_out_whole_numbers(params: Any) -> None:
+    """In a dict or a list, one may be a first guess. In a module's field it is a setting."""
+    plain = jax.tree_util.DictKey | jax.tree_util.SequenceKey
+    for path, leaf in jax.tree.leaves_with_path(params):
+        if type(leaf) is int and all(isinstance(key, plain) for key in path):
+            name = "params" + jax.tree_util.keystr(path)
+            warnings.warn(f"{name} stays at {leaf}. To train it, write {leaf}.0.", stacklevel=3)

@@ -14,6 +14,8 @@ X = np.random.default_rng(0).normal(size=(40, 3))
 Y = np.sin(X[:, 0]) + X[:, 1] / 2
 LABELS = np.digitize(X[:, 0], [-0.5, 0.5])
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*'power'. stays at 1")
+
 
 def tree(outputs=1):
     random = np.random.default_rng(1)
@@ -159,3 +161,8 @@ def test_a_float32_model_keeps_the_contract():
         return task(tree(3), other, X, LABELS)
 
     assert_contract(mine, examples=3)
+
+
+def test_a_first_guess_that_is_a_whole_number_is_pointed_out():
+    with pytest.warns(UserWarning, match=r"params\['gain'\] stays at 2\. .* write 2\.0"):
+        task({"gain": 2, "offset": 0.0}, lambda p, x: p["gain"] * x[0] + p["offset"], X, Y)
