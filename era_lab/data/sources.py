@@ -148,8 +148,9 @@ def _of_rows(
 
 def _side_notes(columns: tuple[Column, ...], named: int, expected: Collection[str]) -> list[str]:
     """Name the mostly empty columns that follow the named ones, unless they were asked for."""
-    if named >= len(columns):
-        return []
+    positions = [str(place + 1) for place in range(named, len(columns))]
+    if not positions or any(position in expected for position in positions):
+        return []  # leaving one out would move the others
     filled = {column.name: np.count_nonzero(column.cells != "") for column in columns}
     half = max(filled.values()) / 2
     return [name for name in list(filled)[named:] if filled[name] < half and name not in expected]

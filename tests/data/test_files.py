@@ -475,3 +475,4 @@ def test_notes_beside_the_table_are_no_columns(suffix, tmp_path):
     assert table.names == NAMES and "notes beside the table" in table.notices[0]
     np.testing.assert_array_equal(table.column("loss").numbers, VALUES[:, 2])
     assert as_table(path, expected=["column5"]).names == [*NAMES, "column5"]
+    assert as_table(path, expected=["5"]).names == [*NAMES, "column4", "column5"]
