@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import era_lab
-from era_lab.fitting.tables.search.training import NetworkPlanner
+from era_lab.fitting.tables.search.training import EncodedRows, NetworkPlanner
 
 pytestmark = pytest.mark.filterwarnings("ignore::era_lab.DataWarning")
 
@@ -336,3 +336,10 @@ def test_the_test_within_groups_learns_nothing_from_its_own_targets(monkeypatch)
     X = np.column_stack([groups[:, :4], random.normal(size=200)])
     era_lab.fit(X, groups[:, 4] + X[:, 4], effort=0.3)
     assert views[True] and set(map(id, views[True])).isdisjoint(map(id, views[False]))
+
+
+def test_rows_of_little_weight_have_little_say_in_the_race():
+    weights = np.array([1.0, 1.0, 1e-6])
+    data = EncodedRows(np.zeros((3, 1)), np.zeros((3, 1)), weights, "linear", [], [], False, [])
+    outputs, rows = np.array([[1.0], [1.0], [10.0]]), np.arange(3)
+    assert data.loss(outputs, rows) == pytest.approx(data.loss(outputs[:2], rows[:2]), 1e-3)

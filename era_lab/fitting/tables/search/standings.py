@@ -67,8 +67,7 @@ class Standings:
 
     def loss(self, entrant: Entrant) -> float:
         rows = np.concatenate([fold.checking for fold in self.folds[: len(entrant.nets)]])
-        outputs, data = np.vstack(entrant.outputs), self.data
-        return float(row_losses(outputs, data.targets[rows], data.is_classes).mean())
+        return self.data.loss(np.vstack(entrant.outputs), rows)
 
     def best_shares(self) -> Vector:
         """Return each entrant's share of the mix with the least loss."""
@@ -81,9 +80,8 @@ class Standings:
         return np.asarray(shares / shares.sum())
 
     def mixed_loss(self) -> float:
-        outputs, targets, weights = self._evidence()
-        mixed = np.tensordot(self.best_shares(), outputs, 1)
-        return float(np.average(row_losses(mixed, targets, self.data.is_classes), weights=weights))
+        outputs, _, _ = self._evidence()
+        return self.data.loss(np.tensordot(self.best_shares(), outputs, 1), self.checked())
 
     def unexplained(self) -> float:
         """Return the share of the targets' variance that the best mix leaves."""

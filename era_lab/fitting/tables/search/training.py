@@ -74,6 +74,12 @@ class EncodedRows:
     def is_classes(self) -> bool:
         return self.output != "linear"
 
+    def loss(self, outputs: Matrix, rows: Indices) -> float:
+        """Return the weighted mean loss of these outputs for those rows."""
+        losses = row_losses(outputs, self.targets[rows], self.is_classes)
+        weights = None if self.weights is None else self.weights[rows]
+        return float(np.average(losses, weights=weights))
+
 
 @dataclass(frozen=True, eq=False)
 class PlannedNetwork:
@@ -251,9 +257,8 @@ class NetworkPlanner:
         ]
 
     def loss(self, net: PlannedNetwork, rows: Indices) -> float:
-        data, sample = self.data, thinned(rows, JUDGED_ROWS)
-        outputs = net.outputs(data.features[sample])
-        return float(row_losses(outputs, data.targets[sample], data.is_classes).mean())
+        sample = thinned(rows, JUDGED_ROWS)
+        return self.data.loss(net.outputs(self.data.features[sample]), sample)
 
     def _experiment(self, net: PlannedNetwork) -> Experiment:
         data, options, recipe = self.data, self.options, net.recipe
