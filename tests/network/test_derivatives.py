@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, huber, rel_entr, softmax
 
 import era_lab
+from era_lab.core.blas import one_blas_thread
 from era_lab.core.engine import Engine
 from era_lab.plugin import activation, optimiser
 from era_lab.scenarios.experiment import compose
@@ -191,7 +192,8 @@ def test_a_large_normal_matrix_is_summed_in_blocks(damping, jit, precision, kern
         engine = engine_for(network, threads)
         view, g = engine.run.task, np.empty(w.size)
         view.damping = damping
-        view.normal_equations.call(view, w, g)
+        with one_blas_thread():  # as the runner holds it
+            view.normal_equations.call(view, w, g)
         assert view.jacobian_rows.size == 0
         found.append(view.gram.copy())
     np.testing.assert_array_equal(*found)
