@@ -159,7 +159,7 @@ def model_at_start(task, damping, threads=1):
     engine = Engine(experiment.composition, experiment.settings, threads=threads)
     view = engine.run.task
     view.damping = damping
-    with np.errstate(all="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):  # as the runner holds them
         engine.operate(view.normal_equations, np.zeros(task.size))
     return view.gram
 
